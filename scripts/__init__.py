@@ -1,0 +1,1 @@
+"""What the pages take on trust: one module a job."""

@@ -1,0 +1,1 @@
+"""Hierarchical response-time models, fitted by Particle Metropolis within Gibbs."""
