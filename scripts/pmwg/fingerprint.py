@@ -6,6 +6,7 @@ count by name. Neither a path nor a line number enters, so a project can move.
 """
 
 import ast
+import copyreg
 import hashlib
 import sys
 import sysconfig
@@ -80,7 +81,8 @@ def _parts(thing: Any) -> list[Any]:
         return [thing.fget]
     if isinstance(thing, staticmethod | classmethod) or hasattr(thing, "cache_info"):
         return [thing.__wrapped__]
-    recipe = thing.__reduce_ex__(4)  # how pickle would rebuild it
+    reduce = copyreg.dispatch_table.get(type(thing))
+    recipe = reduce(thing) if reduce else thing.__reduce_ex__(4)  # how pickle would rebuild it
     if isinstance(recipe, str):
         return [recipe]
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]
