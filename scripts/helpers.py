@@ -5,6 +5,7 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
@@ -12,6 +13,7 @@ from typing import Any, NoReturn
 import arviz_stats as azs
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import xarray as xr
 
 from scripts.pmwg.fingerprint import fingerprint
@@ -28,13 +30,35 @@ def cached[T](name: str, function: Callable[..., T], /, *args: Any, **kwargs: An
     The result may hold plain containers, arrays, polars frames and DataTrees. Pass a file that
     the result depends on, such as a Stan program, as a `Path`: it then counts by its bytes.
     """
-    key = fingerprint(function, args, dict(sorted(kwargs.items())))
-    path = CACHE / f"{name}-{key}.pkl"
+    path = claim_entry(name, fingerprint(function, args, dict(sorted(kwargs.items()))))
+    with suppress(LookupError):
+        return read_entry(path)
+    return write_entry(path, function(*args, **kwargs))
+
+
+def claim_entry(name: str, key: str) -> Path:
+    """Where an entry belongs. A page of the site also notes its use, for the archive."""
+    entry = f"{name}-{key}.pkl"
+    if report := os.environ.get("SFR_REPORT"):
+        return Path(report, "cache", entry)
+    if page := os.environ.get("QUARTO_DOCUMENT_FILE"):
+        (CACHE / "used").mkdir(parents=True, exist_ok=True)
+        with (CACHE / "used" / f"{Path(page).stem}.txt").open("a") as used:
+            used.write(f"{entry}\n")
+    return CACHE / entry
+
+
+def read_entry(path: Path) -> Any:
+    """A stored value. LookupError if it is missing, damaged, outdated or not plain data."""
     try:
         return _load(path.read_bytes())
-    except Exception:  # missing, damaged, of another format or not plain data: compute it again
-        pass
-    entry = pickle.dumps({"format": CACHE_FORMAT, "value": _pack(function(*args, **kwargs))})
+    except Exception as error:
+        raise LookupError(path.name) from error
+
+
+def write_entry[T](path: Path, value: T) -> T:
+    """Store a value, whole or not at all, and return it as a later read will."""
+    entry = pickle.dumps({"format": CACHE_FORMAT, "value": _pack(value)})
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{uuid.uuid4().hex}.tmp")
     draft.write_bytes(entry)
@@ -115,6 +139,19 @@ def summarise(draws: xr.DataTree | xr.Dataset, names: Sequence[str] | None = Non
 
 
 def save_result(table: pl.DataFrame, name: str) -> None:
-    """Write a table, unrounded, to `data/results/<name>.csv`."""
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    table.write_csv(RESULTS / f"{name}.csv")
+    """Write a table, unrounded, to `data/results/<name>.csv`, or to a report's `results/`.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    report = os.environ.get("SFR_REPORT")
+    folder = Path(report, "results") if report else RESULTS
+    folder.mkdir(parents=True, exist_ok=True)
+    text = (cs.string() | cs.categorical() | cs.enum()).cast(pl.String)
+    table = table.with_columns(text.map_batches(_as_text, return_dtype=pl.String))
+    table.columns = _as_text(pl.Series(table.columns)).to_list()
+    table.write_csv(folder / f"{name}.csv")
+
+
+def _as_text(labels: pl.Series) -> pl.Series:
+    is_number = labels.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    return labels.zip_with(is_number, labels.str.replace(r"^\s*[=+@-]", "'$0"))
