@@ -1,0 +1,116 @@
+"""Stefano Coretta's measurements (CC BY 4.0), and the summaries of them in `data/derived`.
+
+The raw files are downloaded once into `data/raw`. Set SFR_DATA_URL to fetch them from another
+base address, or to `off` never to try. `python -m scripts.coretta` writes the summaries afresh.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import polars as pl
+import pooch
+from polars.testing import assert_frame_equal
+
+from scripts import vowels
+from scripts.helpers import ROOT
+
+RAW = ROOT / "data" / "raw"
+DERIVED = ROOT / "data" / "derived"
+BASE_URL = "https://raw.githubusercontent.com/stefanocoretta"
+PATIENCE = 4  # seconds of silence after which a download is given up
+FILES = {  # name: repository and commit, SHA-256
+    "token-measures.csv": (
+        "coretta2018itapol/595ab46b35cedb6cc2514b9b6b6b95e4a685e2e9",
+        "09db0bb805b329de79335ae5b1c9f65ac957b106d222cad4c4ff5ca0677148f3",
+    ),
+    "eng-durations.csv": (
+        "coretta2019eng/39c5eda16b2419040d79f1419b3a4321531075a1",
+        "33b883352e7522418ebb5eb87b5b3e9db083f4831d58b58c30b06ca5a088305b",
+    ),
+}
+
+
+def address(name: str, base: str = BASE_URL) -> str:
+    """Where a raw file is published."""
+    return f"{base.rstrip('/')}/{FILES[name][0]}/data-raw/aggregated/{name}"
+
+
+def fetch(name: str) -> Path | None:
+    """A raw file, checked, or None if it is not here and cannot be downloaded intact."""
+    path, digest = RAW / name, FILES[name][1]
+    if path.exists():  # pooch would overwrite a file that differs, and it may be a reader's work
+        if pooch.file_hash(path) != digest:
+            raise ValueError(
+                f"data/raw/{name} is not the published file: its SHA-256 should be {digest}. "
+                "Move it away, and it will be downloaded again."
+            )
+        return path
+    base = os.environ.get("SFR_DATA_URL") or BASE_URL
+    if base == "off":
+        return None
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        download = pooch.HTTPDownloader(timeout=PATIENCE)
+        return Path(pooch.retrieve(address(name, base), digest, name, RAW, downloader=download))
+    except (OSError, ValueError):  # no answer, an error page, or the wrong bytes
+        return None
+
+
+def load() -> pl.DataFrame | None:
+    """Every token, or None without both raw files."""
+    studies = []
+    for name in FILES:
+        if (path := fetch(name)) is None:
+            return None
+        studies.append(pl.read_csv(path, null_values="NA", infer_schema_length=None))
+    return prepare(*studies)
+
+
+def prepare(italian_polish: pl.DataFrame, english: pl.DataFrame) -> pl.DataFrame:
+    studies = [
+        italian_polish.with_columns(voicing="c2_phonation", num_syl=pl.lit("di")),
+        english.with_columns(language=pl.lit("English")),
+    ]
+    rate = pl.col("speech_rate")
+    return pl.concat(
+        study.select(
+            "language",
+            participant="speaker",
+            syllables=(pl.col("num_syl") == "mono").cast(int),
+            voicing=(pl.col("voicing") == "voiced").cast(int),
+            rate=(rate - rate.mean()) / rate.std(),
+            y=pl.col("v1_duration").log(),
+        )
+        for study in studies
+    ).drop_nulls("y")
+
+
+def summaries(tokens: pl.DataFrame | None = None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The committed cells and quantiles. Given the tokens, first check that they agree."""
+    cells, quantiles = (pl.read_csv(DERIVED / name) for name in SUMMARIES)
+    if tokens is not None:
+        for (name, derive), committed in zip(SUMMARIES.items(), (cells, quantiles), strict=True):
+            try:
+                assert_frame_equal(derive(tokens), committed, rel_tol=0, abs_tol=1e-8)
+            except AssertionError as error:
+                raise ValueError(
+                    f"data/derived/{name} does not follow from the raw files. "
+                    "`./run python -m scripts.coretta` writes it afresh."
+                ) from error
+    return cells, quantiles
+
+
+SUMMARIES = {"coretta-cells.csv": vowels.condense, "coretta-quantiles.csv": vowels.quantiles}
+
+
+def published(name: str) -> pl.DataFrame:
+    """One of the tables in Coretta's compendium: 01-summary, 02-summary or 02-ratios."""
+    return pl.read_csv(DERIVED / f"coretta-published-{name}.csv")
+
+
+if __name__ == "__main__":
+    if (tokens := load()) is None:
+        sys.exit(f"Put these files in data/raw first: {', '.join(map(address, FILES))}")
+    for name, derive in SUMMARIES.items():
+        derive(tokens).write_csv(DERIVED / name)

@@ -1,0 +1,96 @@
+"""Two plots that plotnine lacks: the half-eye, and posteriors against the truth."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+import xarray as xr
+from arviz_stats import kde
+from plotnine import (
+    aes,
+    facet_wrap,
+    geom_abline,
+    geom_linerange,
+    geom_point,
+    geom_ribbon,
+    geom_segment,
+    ggplot,
+    labs,
+    scale_colour_manual,
+    scale_size_identity,
+    scale_y_continuous,
+)
+
+from scripts.style import BLUE, GREY, RED, SKY
+
+COVERED = pl.col("truth").is_between("q5", "q95")
+
+
+def long(draws: xr.DataArray) -> pl.DataFrame:
+    """A named array as a frame: a column for each coordinate, and one for the values."""
+    return pl.from_pandas(draws.to_dataframe().reset_index())
+
+
+def half_eye(
+    draws: pl.DataFrame,
+    x: str,
+    y: str,
+    fill: str | None = None,
+    widths: Sequence[float] = (0.6, 0.9),
+) -> ggplot:
+    """The density of `x` for each label in `y`, over its median and central intervals.
+
+    Labels run down the page in the order in which they first appear.
+    """
+    groups = draws.partition_by(y, maintain_order=True)
+    slabs, bars = [], []
+    for place, group in enumerate(groups):
+        values = group[x].to_numpy()
+        grid, density, _ = kde(values, bw="silverman")
+        shade = pl.lit(group[fill][0] if fill else None)
+        slab = pl.DataFrame(
+            {"x": grid, "base": -place, "top": 0.8 * density / density.max() - place}
+        )
+        slabs.append(slab.with_columns(shade=shade))
+        for rank, width in enumerate(sorted(widths, reverse=True)):
+            low, median, high = np.quantile(values, [0.5 - width / 2, 0.5, 0.5 + width / 2])
+            bars.append({"base": -place, "low": low, "x": median, "high": high, "size": 0.6 + rank})
+    outline = aes(ymin="base", ymax="top", group="base")
+    return (
+        ggplot(pl.concat(slabs), aes("x", "base"))
+        + (
+            geom_ribbon(outline, fill=SKY, alpha=0.8)
+            if fill is None
+            else geom_ribbon(aes(**outline, fill="shade"), alpha=0.8)
+        )
+        + geom_segment(aes("low", xend="high", yend="base", size="size"), pl.DataFrame(bars))
+        + geom_point(data=pl.DataFrame(bars), size=2.5, fill="white", stroke=0.8)
+        + scale_size_identity()
+        + scale_y_continuous(
+            breaks=[-place for place in range(len(groups))], labels=[str(g[y][0]) for g in groups]
+        )
+        + labs(x=x, y="", fill=fill or "")
+    )
+
+
+def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = None) -> ggplot:
+    """Posterior means and 90% intervals against the truth, in a panel for each value of `by`.
+
+    `summary` is a table from `helpers.summarise` with a column `truth`. Panels keep its order.
+    """
+    verdicts = ["covers the truth", "misses it"]
+    points = summary.with_columns(
+        verdict=pl.when(COVERED).then(pl.lit(verdicts[0])).otherwise(pl.lit(verdicts[1]))
+    )
+    if by:
+        order = pl.Enum(summary[by].cast(pl.String).unique(maintain_order=True))
+        points = points.with_columns(pl.col(by).cast(pl.String).cast(order))
+    plot = (
+        ggplot(points, aes("truth", "mean", ymin="q5", ymax="q95", colour="verdict"))
+        + geom_abline(colour=GREY, linetype="dashed")
+        + geom_linerange(alpha=0.6)
+        + geom_point(aes(shape="verdict"), size=1.6)
+        + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
+        + labs(x="True value", y="Posterior mean", colour="90% interval", shape="90% interval")
+    )
+    return plot + facet_wrap(by, ncol=ncol, scales="free") if by else plot

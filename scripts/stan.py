@@ -1,0 +1,162 @@
+"""Compile a Stan program once, and sample from it until the draws can be trusted."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import arviz_base as azb
+import cmdstanpy
+import numpy as np
+import platformdirs
+import polars as pl
+import xarray as xr
+
+from scripts.helpers import summarise
+from scripts.pmwg.progress import progress
+
+STANC_OPTIONS = {"O1": True}
+SLOWER_STEPS = (0.95, 0.99, 0.999)
+
+
+class NotConverged(RuntimeError):
+    """A fit that must not be used as a result. Its draws are in `fit`, for diagnosis."""
+
+    def __init__(self, message: str, fit: xr.DataTree | None = None) -> None:
+        super().__init__(message)
+        self.fit = fit
+
+
+def build(program: Path) -> cmdstanpy.CmdStanModel:
+    """The compiled program, kept in $SFR_HOME or the user's cache under a hash of its text."""
+    source = program.read_bytes()
+    key = hashlib.sha256(source + f"{cmdstanpy.cmdstan_path()}{STANC_OPTIONS}".encode())
+    home = os.environ.get("SFR_HOME") or platformdirs.user_cache_dir("simulate-fit-recover")
+    executable = Path(home, "stan", f"{program.stem}-{key.hexdigest()[:16]}")
+    if not executable.exists():
+        executable.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            _clock(f"Compiling {program.name} (once, about a minute)"),
+            open(f"{executable}.lock", "w") as lock,
+            tempfile.TemporaryDirectory(dir=executable.parent) as folder,
+            cmdstanpy.disable_logging(),
+        ):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not executable.exists():
+                copy = shutil.copy(program, Path(folder, "model.stan"))
+                made = cmdstanpy.compile_stan_file(copy, stanc_options=dict(STANC_OPTIONS))
+                os.replace(made, executable)
+    return cmdstanpy.CmdStanModel(exe_file=executable)
+
+
+def run(
+    program: Path,
+    data: Mapping[str, Any],
+    *,
+    dims: Mapping[str, Sequence[str]] | None = None,
+    coords: Mapping[str, Any] | None = None,
+    show: bool = True,
+    **settings: Any,
+) -> xr.DataTree:
+    """One unchecked run of cmdstanpy's `sample` with `settings`: for timing, not for results.
+
+    `dims` names the variables to keep (by default all) and their dimensions, and `coords` gives
+    the labels along each dimension.
+    """
+    model = build(program)
+    with (
+        _clock(f"Sampling {program.name}", show),
+        tempfile.TemporaryDirectory() as folder,
+        cmdstanpy.disable_logging(),  # it reports each proposal that warm-up rejects
+    ):
+        mcmc = model.sample(data, output_dir=folder, show_progress=False, **settings)
+        draws = mcmc.draws(concat_chains=False).swapaxes(0, 1)
+    variables = mcmc.metadata.stan_vars
+    kept = [name for name in dims or variables if name in variables]  # Stan omits empty ones
+    column = {name: draws[..., at] for at, name in enumerate(mcmc.column_names)}
+    groups = {
+        "posterior": {name: variables[name].extract_reshape(draws) for name in kept},
+        "sample_stats": {
+            "diverging": column["divergent__"].astype(bool),
+            "n_steps": column["n_leapfrog__"].astype(int),
+            "energy": column["energy__"],
+            "lp": column["lp__"],
+        },
+    }
+    fit = azb.from_dict(groups, dims=dims, coords=coords, index_origin=1, check_conventions=False)
+    return fit.map_over_datasets(lambda group: group.drop_attrs())  # no time stamps
+
+
+def sample(
+    program: Path,
+    data: Mapping[str, Any],
+    *,
+    seed: int,
+    check: Sequence[str] | None = None,
+    max_rhat: float = 1.01,
+    min_ess: float = 400,
+    attempts: int = 4,
+    adapt_delta: float = 0.9,
+    iter_sampling: int = 1000,
+    **settings: Any,
+) -> xr.DataTree:
+    """A fit with no divergence, whose variables (or those in `check`) meet both limits.
+
+    A run that diverges is repeated with smaller steps, and one that has not mixed with twice the
+    draws; `fit.attrs` records the last. After `attempts` runs it raises `NotConverged`. Other
+    arguments are those of `run`.
+    """
+    for attempt in range(1, attempts + 1):
+        tried = {"seed": seed, "adapt_delta": adapt_delta, "iter_sampling": iter_sampling}
+        fit = run(program, data, **(tried | settings))
+        fit.attrs = tried | {"attempts": attempt}
+        divergences = int(fit["sample_stats"]["diverging"].sum())
+        mixed = (pl.col("rhat") <= max_rhat) & (pl.col("ess_bulk") >= min_ess)
+        poor = _diagnostics(fit, check).filter(~mixed.fill_null(False)).sort("ess_bulk")
+        if not divergences and poor.is_empty():
+            return fit
+        if divergences:
+            adapt_delta = next((d for d in SLOWER_STEPS if d > adapt_delta), adapt_delta)
+        if not poor.is_empty():
+            iter_sampling *= 2
+    worst = [f"{v} (R-hat {r:.3f}, ESS {e:.0f})" for v, r, e in poor.head(3).fill_null(0).rows()]
+    raise NotConverged(
+        f"{program.name} did not converge in {attempts} attempts. The last had {divergences} "
+        f"divergent transitions and {len(poor)} poorly mixed variables. {', '.join(worst)}".strip(),
+        fit,
+    )
+
+
+def _diagnostics(fit: xr.DataTree, names: Sequence[str] | None) -> pl.DataFrame:
+    """R-hat and ESS, null where undefined, of all but a moving variable's constant elements."""
+    with np.errstate(all="ignore"):
+        table = summarise(fit, names).fill_nan(None)
+    constant = (pl.col("sd") == 0).fill_null(False)
+    structural = constant & ~constant.all().over(pl.col("variable").str.extract(r"^([^\[]*)"))
+    return table.filter(~structural).select("variable", "rhat", "ess_bulk")
+
+
+@contextmanager
+def _clock(label: str, show: bool = True) -> Iterator[None]:
+    """Show in the terminal how long a step has been running."""
+    done = threading.Event()
+    with progress(label, show=show) as bar:
+        bar.bar_format = "{desc}: {elapsed}"
+
+        def tick() -> None:
+            while not done.wait(0.5):
+                bar.refresh()
+
+        ticker = threading.Thread(target=tick)
+        ticker.start()
+        try:
+            yield
+        finally:
+            done.set()
+            ticker.join()

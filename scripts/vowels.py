@@ -1,0 +1,218 @@
+"""The vowel model from Python: its priors, its data as Stan wants them, and simulation.
+
+A frame of tokens has the columns language and participant (labels), voicing (1 if voiced),
+syllables (1 if a monosyllable), rate, and y (log ms). A frame of cells is `condense` of that.
+Parameters travel as an xarray Dataset, named and shaped as in a fit's posterior.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xarray as xr
+
+ROW_BY_ROW = Path(__file__).with_name("bm-1.stan")
+MARGINAL = Path(__file__).with_name("bm-1-marginal.stan")
+
+TERMS = ["intercept", "voicing", "syllables", "voicing × syllables", "rate"]
+LOWER = np.tril_indices(5, -1)
+CELL = ["language", "participant", "syllables", "voicing"]
+DIMS = {
+    "intercept": ["language"],
+    "b_voicing": ["language"],
+    "b_syllables": ["mixed"],  # the languages with words of both lengths
+    "b_voicing_syllables": ["mixed"],
+    "b_rate": [],
+    "sigma": [],
+    "sigma_participant": ["term"],
+    "corr_participant": ["pair"],
+    "r_participant": ["participant", "term"],
+}
+COEFFICIENTS = list(DIMS)[:5]
+POPULATION = list(DIMS)[:-1]
+
+# Vectors follow TERMS. SDs are half-t with `prior_df` degrees of freedom and the given scales.
+PRIORS: dict[str, Any] = {  # Coretta's
+    "prior_mean": [4, 0, 0, 0, 0],
+    "prior_sd": [2, 2, 2, 2, 1],
+    "prior_df": 1,
+    "prior_sigma_participant": [2, 2, 2, 2, 2],
+    "prior_sigma": 2,
+    "prior_lkj": 2,
+}
+TIGHTER_PRIORS: dict[str, Any] = {  # on the scale of speech
+    "prior_mean": [4.6, 0, 0, 0, 0],
+    "prior_sd": [0.4, 0.2, 0.2, 0.1, 0.1],
+    "prior_df": 10,
+    "prior_sigma_participant": [0.2, 0.1, 0.1, 0.05, 0.05],
+    "prior_sigma": 0.2,
+    "prior_lkj": 2,
+}
+
+# The 0/1 codes in words, for plots and tables.
+WORDS = [
+    pl.col("voicing")
+    .replace_strict({0: "voiceless", 1: "voiced"})
+    .cast(pl.Enum(["voiceless", "voiced"])),
+    pl.col("syllables").replace_strict({0: "disyllable", 1: "monosyllable"}),
+]
+
+
+def condense(tokens: pl.DataFrame) -> pl.DataFrame:
+    """One row a cell: its count, its means, and its sums of products about the means.
+
+    Sums run in a fixed order and are rounded, so the same tokens give the same cache key.
+    """
+    rate, y = (pl.col(name) - pl.col(name).mean().over(CELL) for name in ("rate", "y"))
+    return (
+        tokens.sort(*CELL, "rate", "y")
+        .with_columns(rate_rate=rate * rate, rate_y=rate * y, y_y=y * y)
+        .group_by(CELL, maintain_order=True)
+        .agg(
+            pl.len().cast(pl.Int64).alias("n"),
+            pl.col("rate", "y").mean().round(10),
+            pl.col("rate_rate", "rate_y", "y_y").sum().round(10),
+        )
+    )
+
+
+def quantiles(tokens: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """Quantiles of duration (`ms`, at each `percent`) in each condition, and each value of `by`."""
+    keys = [*by, "language", "syllables", "voicing"]
+    at = {str(p): pl.col("y").exp().quantile(p / 100, "linear") for p in (5, 25, 50, 75, 95)}
+    return (
+        tokens.group_by(keys)
+        .agg(**at)
+        .unpivot(index=keys, variable_name="percent", value_name="ms")
+        .with_columns(pl.col("percent").cast(pl.Int64), pl.col("ms").round(10))
+        .sort(*keys, "percent")
+    )
+
+
+def coords(frame: pl.DataFrame) -> dict[str, list[Any]]:
+    """The labels along each dimension of the parameters, for a frame of tokens or cells."""
+    mixed = frame.filter(pl.col("syllables").n_unique().over("language") > 1)
+    return {
+        "language": frame["language"].unique().sort().to_list(),
+        "mixed": mixed["language"].unique().sort().to_list(),
+        "participant": frame["participant"].unique().sort().to_list(),
+        "term": TERMS,
+        "pair": [f"{TERMS[j]} & {TERMS[i]}" for i, j in zip(*LOWER, strict=True)],
+    }
+
+
+def stan_data(frame: pl.DataFrame) -> dict[str, Any]:
+    """Tokens as data for the row-by-row program, or cells for the marginal one. Add priors.
+
+    A language with words of one length has no syllable terms: its intercept is for that length.
+    """
+    if frame.n_unique(["language", "participant"]) > frame["participant"].n_unique():
+        raise ValueError("A participant has two languages: give each speaker a label of their own.")
+    if "n" in frame.columns and frame.n_unique(CELL) < len(frame):
+        raise ValueError("A participant has two cells for one condition.")
+    labels = coords(frame)
+    columns = frame.select(
+        pl.col("language", "participant").rank("dense"),
+        pl.col("syllables") * pl.col("language").is_in(labels["mixed"]),
+        pl.col("^(voicing|rate|y|n|rate_rate|rate_y|y_y)$"),
+    )
+    return {
+        "N": len(frame),
+        "P": len(labels["participant"]),
+        "L": len(labels["language"]),
+        "M": len(labels["mixed"]),
+        "mixed": [labels["language"].index(name) + 1 for name in labels["mixed"]],
+    } | columns.to_dict(as_series=False)
+
+
+def labels(frame: pl.DataFrame) -> dict[str, Any]:
+    """The arguments with which `stan.sample` labels a fit of `frame`."""
+    return {"dims": DIMS, "coords": coords(frame)}
+
+
+def design(
+    speakers: Mapping[str, int], repeats: int, rng: np.random.Generator, mixed: tuple[str, ...] = ()
+) -> pl.DataFrame:
+    """Tokens with no y yet: `speakers` of each language, `repeats` in each of their conditions.
+
+    Only the `mixed` languages have monosyllables. Speech rates are standard normal.
+    """
+    cells = [
+        (language, f"{language} {speaker + 1}", syllables, voicing)
+        for language, count in speakers.items()
+        for speaker in range(count)
+        for syllables in range(1 + (language in mixed))
+        for voicing in (0, 1)
+    ]
+    tokens = pl.DataFrame(cells, CELL, orient="row")[np.arange(len(cells)).repeat(repeats)]
+    return tokens.with_columns(rate=rng.normal(size=len(tokens)))
+
+
+def draw_prior(
+    priors: Mapping[str, Any], frame: pl.DataFrame, rng: np.random.Generator, draws: int = 1
+) -> xr.Dataset:
+    """Every parameter for `frame`'s speakers, drawn from the priors, along a dimension `draw`."""
+    names = coords(frame)
+    values = {
+        name: rng.normal(mean, sd, (draws, *(len(names[dim]) for dim in DIMS[name])))
+        for name, mean, sd in zip(
+            COEFFICIENTS, priors["prior_mean"], priors["prior_sd"], strict=True
+        )
+    }
+    half_t = np.abs(rng.standard_t(priors["prior_df"], (draws, 6)))
+    values["sigma"] = priors["prior_sigma"] * half_t[:, 5]
+    values["sigma_participant"] = sds = priors["prior_sigma_participant"] * half_t[:, :5]
+
+    # LKJ(eta) is the correlation of a Wishart matrix with 2 eta + 4 degrees of freedom.
+    root = np.tril(rng.normal(size=(draws, 5, 5)), -1)
+    root[:, range(5), range(5)] = (
+        rng.chisquare(2 * priors["prior_lkj"] + 4 - np.arange(5), (draws, 5)) ** 0.5
+    )
+    root /= np.linalg.norm(root, axis=2, keepdims=True)
+    values["corr_participant"] = (root @ root.mT)[:, *LOWER]
+    z = rng.normal(size=(draws, len(names["participant"]), 5))
+    values["r_participant"] = z @ root.mT * sds[:, None]
+    return xr.Dataset({name: (["draw", *DIMS[name]], x) for name, x in values.items()}, names)
+
+
+def expected(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """The mean of y for each of `frame`'s rows (the last dimension, `row`), in every draw."""
+    row = {name: xr.DataArray(frame[name].to_numpy(), dims="row") for name in [*CELL, "rate"]}
+    mixed = parameters["mixed"].values.tolist() if "mixed" in parameters.coords else []
+    v, s = row["voicing"], row["syllables"] * row["language"].isin(mixed)
+    mean = xr.DataArray(0.0)
+    for term, name, x in zip(TERMS, COEFFICIENTS, (1, v, s, v * s, row["rate"]), strict=True):
+        if DIMS[name] == ["mixed"] and not mixed:
+            continue
+        beta = parameters[name]
+        if DIMS[name]:
+            (dim,) = DIMS[name]
+            beta = beta.reindex({dim: parameters["language"].values}, fill_value=0)
+            beta = beta.sel({dim: row["language"]})
+        own = parameters["r_participant"].sel(term=term, participant=row["participant"])
+        mean = mean + x * (beta.reset_coords(drop=True) + own.reset_coords(drop=True))
+    return mean.transpose(..., "row")
+
+
+def predict(parameters: xr.Dataset, tokens: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """A copy of `tokens` with new values of y for each draw, numbered in a column `draw`."""
+    mean = expected(parameters, tokens)
+    y = (mean + parameters["sigma"] * mean.copy(data=rng.normal(size=mean.shape))).values
+    draw, row = np.divmod(np.arange(y.size), len(tokens))
+    return tokens[row].with_columns(y=y.ravel(), draw=draw)
+
+
+def ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """Voiced over voiceless duration in each `context`: a language and a length of word."""
+    contexts = frame.select("language", "syllables").unique().sort("language", "syllables")
+    effects = []
+    for language, syllables in contexts.rows():
+        effect = parameters["b_voicing"].sel(language=language, drop=True)
+        if syllables and language in coords(frame)["mixed"]:
+            effect = effect + parameters["b_voicing_syllables"].sel(mixed=language, drop=True)
+        effects.append(effect)
+    names = [f"{language} {'mono' if s else 'di'}syllables" for language, s in contexts.rows()]
+    ratio: xr.DataArray = xr.ufuncs.exp(xr.concat(effects, "context"))
+    return ratio.assign_coords(context=names).rename("ratio")
