@@ -1,18 +1,83 @@
 project:
   type: website
   execute-dir: project
+  pre-render: scripts/render.py before
+  post-render: scripts/render.py after
+  # Pages are named one by one, so that a reader's own .qmd is never published.
+  # The home page reads the others' results, so it comes last.
   render:
-    - "*.qmd"
+    - /01-simulate.qmd
+    - /02-modelling.qmd
+    - /03-pmwg-recovery.qmd
+    - /04-calibration.qmd
+    - /docs/own-durations.qmd
+    - /docs/own-response-times.qmd
+    - /docs/setup.qmd
+    - /docs/files.qmd
+    - /docs/models.qmd
+    - /docs/fitting.qmd
+    - /docs/calibration.qmd
+    - /docs/clusters.qmd
+    - /docs/sampler.qmd
+    - /docs/speed.qmd
+    - /docs/from-r.qmd
+    - /docs/archive.qmd
+    - /index.qmd
 
 website:
   title: Simulate, Fit, Recover
+  favicon: docs/theme/icon.svg
+  page-navigation: true
+  search: true
+  sidebar:
+    style: docked
+    contents:
+      - text: Questions and answers
+        href: index.qmd
+      - section: Chapters
+        contents:
+          - { text: "1. Simulated vowels", href: 01-simulate.qmd }
+          - { text: "2. Real vowels", href: 02-modelling.qmd }
+          - { text: "3. Response times", href: 03-pmwg-recovery.qmd }
+          - { text: "4. Calibration and design", href: 04-calibration.qmd }
+      - section: Your own data
+        contents:
+          - { text: Durations, href: docs/own-durations.qmd }
+          - { text: Response times, href: docs/own-response-times.qmd }
+      - section: Manual
+        contents:
+          - { text: Setting up, href: docs/setup.qmd }
+          - { text: Data files, href: docs/files.qmd }
+          - { text: Models, href: docs/models.qmd }
+          - { text: Fitting, href: docs/fitting.qmd }
+          - { text: Recovery studies, href: docs/calibration.qmd }
+          - { text: Clusters, href: docs/clusters.qmd }
+          - { text: How the sampler works, href: docs/sampler.qmd }
+          - { text: Speed, href: docs/speed.qmd }
+          - { text: Coming from R, href: docs/from-r.qmd }
+          - { text: Archiving, href: docs/archive.qmd }
 
 bibliography: docs/references.bib
 
+# Both would serve stale results after a module or a Stan program changes.
 execute:
   freeze: false
   daemon: false
 
+filters:
+  - { at: post-render, path: docs/theme/colophon.lua }
+  - { at: post-render, path: docs/theme/offline.lua }
+
 format:
   html:
+    theme: [default, docs/theme/theme.scss]
+    syntax-highlighting: github
+    html-math-method: mathml # offline.lua uses KaTeX instead where set-up has installed it
+    fig-format: retina
+    fig-width: 7
+    fig-height: 4
     toc: true
+    appendix-style: none
+    code-copy: true
+    code-tools: { source: true, toggle: false, caption: Source }
+    grid: { sidebar-width: 280px, body-width: 680px, margin-width: 230px }
