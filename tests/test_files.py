@@ -115,9 +115,9 @@ assert read_trials(frame).rows() == read_trials({str(path)!r}).rows() == {CLEAN.
     [
         ["007", "7"],
         ["1.1", "1.10", "2.0"],
-        ["e", "é", "E"],
+        ["e", "é", "è"],
         ["<b>x</b>", "$x$", "=1+1"],
-        ["None", "none", "1e3", "1000"],
+        ["None", "null", "1e3", "1000"],
         ["12345678901234567890", "12345678901234567891"],
     ],
 )
@@ -214,7 +214,8 @@ TOP = "subject;rt;resp\n"
         (TOP + trials_text([0.5, -0.4, -0.5, -0.6, -0.7]), "s", "row 3: .* sign"),
         (TOP + trials_text(["NA", ""]), "s", "no usable row"),
         (TOP, "s", "no rows"),
-        ("", "s", "no column"),
+        ("", "s", "is empty"),
+        (TOP + "a;0,5;z\na;0,5;Z", "s", "column 'resp', row 3: 'Z' differs .* in case"),
     ],
 )
 def test_ambiguity_is_refused_with_its_place(save, text, unit, message):

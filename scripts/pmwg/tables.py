@@ -120,12 +120,14 @@ def read_table(
     `optional` may lack values or be absent altogether. All other named columns follow.
     """
     wanted = {**labels, **numbers}
-    is_file = isinstance(source, str | os.PathLike)
-    name = Path(source).name if is_file else "the data frame"
-    if is_file:
-        headers, cells, first_row = _read_file(Path(source).expanduser(), list(wanted.values()))
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    name = path.name if path else "the data frame"
+    if path:
+        headers, cells, first_row = _read_file(path, list(wanted.values()))
     else:
         headers, cells, first_row = *_read_frame(source), 1
+    if not any(headers):
+        raise DataError(f"{name} is empty. Check that it was saved whole.")
     if len(cells) > MAX_ROWS:
         raise DataError(f"{name} has more than {MAX_ROWS:,} rows, the limit. Fit a subset.")
 
@@ -137,7 +139,7 @@ def read_table(
     }
     for place, header in enumerate(headers):
         if header and place not in places.values():
-            new = "_".join(header.lower().split()) if is_file else header
+            new = "_".join(header.lower().split()) if path else header
             new = header if new in headers else new  # 'A' beside 'a' stays 'A'
             while new in places or new in wanted:
                 new += "_2"
@@ -170,7 +172,7 @@ def find_column(columns: Sequence[str], wanted: str, where: str = "the data") ->
     named = {_loose(c): c for c in columns if c}
     near = get_close_matches(_loose(wanted), named, n=1)
     remedy = f"Did you mean '{named[near[0]]}'?" if near else "Say which column to use for it."
-    listed = ", ".join(f"'{c[:40]}'" for c in list(named.values())[:40]) or "no column"
+    listed = ", ".join(f"'{c[:40]}'" for c in list(named.values())[:40])
     raise DataError(f"{where} has no column '{wanted}'. {remedy} It has {listed}.")
 
 
@@ -336,7 +338,7 @@ def _read_workbook(path: Path, wanted: Sequence[str]) -> tuple[list[str], pl.Dat
         for row, cells in enumerate(text.head(HEADER_WITHIN).rows(), start=1)
     ]
     if not candidates:
-        raise DataError(f"{path.name} is empty. Check that it was saved whole.")
+        return [], pl.DataFrame(), 1
     best, sheet, row, headers = max(candidates, key=lambda c: c[0])
     rivals = [
         other for score, other, *_ in candidates if other != sheet and score[0] == best[0] > 1
