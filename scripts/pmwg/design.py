@@ -1,0 +1,101 @@
+"""The distinct conditions in a set of trials, and the parameters that apply in each."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .likelihood import MAX_PARAMETERS, codes
+from .tables import DataError, find_column, levels
+
+MAX_RESPONSES = 20
+PER_RESPONSE = ("resp", "match")  # factors that belong to an accumulator, not to a trial
+
+
+class Design:
+    """`where[family][condition, response]` is the place in `names` of the parameter that applies.
+
+    `condition` gives each trial's condition, and `correct` each condition's correct response.
+    """
+
+    def __init__(
+        self,
+        trials: pl.DataFrame,
+        factors: Mapping[str, Sequence[str]],
+        stimulus: str | None,
+        responses: Sequence[Any] | None,
+    ) -> None:
+        wanted = {f for some in factors.values() for f in some if f not in PER_RESPONSE}
+        wanted |= {stimulus} if stimulus else set()
+        columns = {name: _factor(trials, name) for name in sorted(wanted)}
+        labels = {name: levels(column) for name, column in columns.items()}
+        self.responses = _responses(trials, labels[stimulus] if stimulus else [], responses)
+
+        coded = {name: codes(column, labels[name]) for name, column in columns.items()}
+        first, self.condition = np.zeros(1, int), np.zeros(len(trials), int)
+        for code in coded.values():
+            crossed = self.condition * (code.max() + 1) + code
+            _, first, self.condition = np.unique(crossed, return_index=True, return_inverse=True)
+
+        shape = (len(first), len(self.responses))
+        level = {name: code[first, None] for name, code in coded.items()}
+        level["resp"], labels["resp"] = np.arange(shape[1]), self.responses
+        self.correct = None
+        if stimulus:
+            self.correct = codes(columns[stimulus], self.responses)[first]
+            level["match"] = level["resp"] != self.correct[:, None]
+            labels["match"] = ["match", "mismatch"]
+
+        self.names: list[str] = []
+        self.families: list[str] = []
+        self.where: dict[str, np.ndarray] = {}
+        for family, by in factors.items():
+            grid = np.stack(np.broadcast_arrays(np.zeros(shape, int), *map(level.get, by)), axis=-1)
+            kinds, where = np.unique(grid.reshape(-1, len(by) + 1), axis=0, return_inverse=True)
+            self.where[family] = len(self.names) + where.reshape(shape)
+            for kind in kinds[:, 1:]:
+                self.names.append(_name(family, [labels[f][i] for f, i in zip(by, kind, strict=True)]))
+                self.families.append(family)
+        if twice := [name for name in set(self.names) if self.names.count(name) > 1]:
+            raise DataError(f"Two parameters would both be called '{twice[0]}'. Change a label.")
+
+
+def _name(family: str, labels: list[Any]) -> str:
+    """b1 for condition 1, but b_speed, t0_1 and v_2_match."""
+    if len(labels) == 1 and isinstance(labels[0], int) and labels[0] >= 0 and family.isalpha():
+        return f"{family}{labels[0]}"
+    return "_".join(map(str, [family, *labels]))
+
+
+def _factor(trials: pl.DataFrame, name: str) -> pl.Series:
+    column = trials[find_column(trials.columns, name)]
+    if column.name in ("subject", "rt", "resp"):
+        raise DataError(f"'{name}' is not a condition. Name a column that was set before the trial.")
+    if column.has_nulls():
+        raise DataError(
+            f"Column '{column.name}' has no value for trial {column.is_null().arg_true()[0] + 1}, "
+            "and the model needs one. Fill it in, or drop such trials."
+        )
+    if (count := column.n_unique()) > MAX_PARAMETERS:
+        raise DataError(
+            f"Column '{column.name}' has {count:,} labels, and a model may have at most "
+            f"{MAX_PARAMETERS} parameters. Group its values into fewer conditions."
+        )
+    return column
+
+
+def _responses(trials: pl.DataFrame, stimuli: list[Any], given: Sequence[Any] | None) -> list[Any]:
+    seen = levels(trials["resp"]) if "resp" in trials.columns else []
+    responses = list(given or (seen if len(seen) > 1 else stimuli or seen or [1, 2]))
+    if strangers := [label for label in seen + stimuli if label not in responses]:
+        raise DataError(
+            f"{strangers[0]!r} occurs as a response or stimulus, but the responses are {responses}. "
+            "Use the same labels for both, or list every possible one with `responses`."
+        )
+    if not 2 <= len(set(responses)) == len(responses) <= MAX_RESPONSES:
+        raise DataError(
+            f"A model needs 2 to {MAX_RESPONSES} different responses, not {responses[:25]}. "
+            "Check the response column, or list the possible ones with `responses`."
+        )
+    return responses
