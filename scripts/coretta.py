@@ -6,14 +6,19 @@ base address, or to `off` never to try. `python -m scripts.coretta` writes the s
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pooch
+import xarray as xr
+from great_tables import GT
 from polars.testing import assert_frame_equal
 
 from scripts import vowels
-from scripts.helpers import ROOT
+from scripts.helpers import ROOT, summarise
+from scripts.style import table
 
 RAW = ROOT / "data" / "raw"
 DERIVED = ROOT / "data" / "derived"
@@ -29,6 +34,7 @@ FILES = {  # name: repository and commit, SHA-256
         "33b883352e7522418ebb5eb87b5b3e9db083f4831d58b58c30b06ca5a088305b",
     ),
 }
+SUMMARIES: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {"coretta-cells.csv": vowels.condense, "coretta-quantiles.csv": vowels.quantiles}
 
 
 def address(name: str, base: str = BASE_URL) -> str:
@@ -101,12 +107,35 @@ def summaries(tokens: pl.DataFrame | None = None) -> tuple[pl.DataFrame, pl.Data
     return cells, quantiles
 
 
-SUMMARIES = {"coretta-cells.csv": vowels.condense, "coretta-quantiles.csv": vowels.quantiles}
+def summary(fit: xr.DataTree) -> pl.DataFrame:
+    """Coefficients and SDs, under Coretta's names (`variable`) and in words (`meaning`)."""
+    posterior = fit["posterior"].to_dataset()[[*vowels.COEFFICIENTS, "sigma", "sigma_participant"]]
+    languages = posterior["language"].values
+    meanings = [f"{term}, {language}" for term in vowels.TERMS[:2] for language in languages]
+    meanings += [*vowels.TERMS[2:], "residual SD", *(f"speaker SD, {t}" for t in vowels.TERMS)]
+    numbered = (
+        posterior.squeeze("mixed", drop=True)
+        .rename(b_syllables="b_syllables_en", b_voicing_syllables="b_voicing_syllables_en")
+        .assign_coords(language=[1, 2, 3], term=[1, 2, 3, 4, 5])
+    )
+    return summarise(numbered).insert_column(1, pl.Series("meaning", meanings))
 
 
-def published(name: str) -> pl.DataFrame:
-    """One of the tables in Coretta's compendium: 01-summary, 02-summary or 02-ratios."""
-    return pl.read_csv(DERIVED / f"coretta-published-{name}.csv")
+def compare(ours: pl.DataFrame, name: str) -> tuple[GT, float]:
+    """Our figures beside one of Coretta's tables, and the largest difference between them."""
+    theirs = pl.read_csv(DERIVED / f"coretta-published-{name}.csv")
+    figures = theirs.columns[1:]
+    here = [f"{figure}_here" for figure in figures]
+    both = theirs.join(ours, "variable", how="left", suffix="_here", maintain_order="left")
+    headings = {"mean": "Mean", "sd": "SD"} | {f"q{p}": f"{p}%" for p in (5, 15, 85, 95)}
+    shown = (
+        table(both.select("meaning", *figures, *here))
+        .fmt_number(here, decimals=3)
+        .tab_spanner("Published", figures)
+        .tab_spanner("Reproduced", here)
+        .cols_label({c: headings[c.removesuffix("_here")] for c in figures + here}, meaning="")
+    )
+    return shown, float(np.abs(both[figures].to_numpy() - both[here].to_numpy()).max())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Two plots that plotnine lacks: the half-eye, and posteriors against the truth."""
+"""Plots that several pages draw: the half-eye, recovery, and a check of predicted quantiles."""
 
 from collections.abc import Sequence
 
@@ -19,8 +19,11 @@ from plotnine import (
     scale_colour_manual,
     scale_size_identity,
     scale_y_continuous,
+    scale_x_continuous,
+    theme,
 )
 
+from scripts.helpers import summarise
 from scripts.style import BLUE, GREY, RED, SKY
 
 COVERED = pl.col("truth").is_between("q5", "q95")
@@ -73,10 +76,20 @@ def half_eye(
     )
 
 
+def with_truth(fit: xr.DataTree, truth: xr.Dataset) -> pl.DataFrame:
+    """`summarise` for the variables in `truth`, plus `truth`, matched by label, and `name`."""
+    tables = []
+    for name, value in truth.data_vars.items():
+        like = fit["posterior"][str(name)].isel(chain=0, draw=0, drop=True)
+        matched = value.sel(like.indexes).transpose(*like.dims).values.ravel()
+        tables.append(summarise(fit, [str(name)]).with_columns(truth=matched.astype(float), name=pl.lit(name)))
+    return pl.concat(tables)
+
+
 def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = None) -> ggplot:
     """Posterior means and 90% intervals against the truth, in a panel for each value of `by`.
 
-    `summary` is a table from `helpers.summarise` with a column `truth`. Panels keep its order.
+    `summary` has the columns truth, mean, q5 and q95, as from `with_truth`. Panels keep its order.
     """
     verdicts = ["covers the truth", "misses it"]
     points = summary.with_columns(
@@ -94,3 +107,17 @@ def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = No
         + labs(x="True value", y="Posterior mean", colour="90% interval", shape="90% interval")
     )
     return plot + facet_wrap(by, ncol=ncol, scales="free") if by else plot
+
+
+def quantile_check(check: pl.DataFrame) -> ggplot:
+    """`vowels.predictive_check`, in words: observed quantiles over the predicted bands."""
+    contexts = check.with_columns(context=pl.format("{} {}s", "language", "syllables"))
+    return (
+        ggplot(contexts, aes("percent", "ms", colour="voicing", fill="voicing", shape="voicing"))
+        + geom_ribbon(aes(ymin="low", ymax="high"), colour="none", alpha=0.3)
+        + geom_point(size=2)
+        + facet_wrap("context", ncol=2, scales="free_y")
+        + scale_x_continuous(breaks=check["percent"].unique().to_list())
+        + labs(x="Quantile (%)", y="Vowel duration (ms)", colour="", fill="", shape="")
+        + theme(figure_size=(7, 1.2 + 2.1 * ((contexts["context"].n_unique() + 1) // 2)))
+    )

@@ -114,7 +114,8 @@ def sample(
     """
     for attempt in range(1, attempts + 1):
         tried = {"seed": seed, "adapt_delta": adapt_delta, "iter_sampling": iter_sampling}
-        fit = run(program, data, **(tried | settings))
+        settings |= tried
+        fit = run(program, data, **settings)
         fit.attrs = tried | {"attempts": attempt}
         divergences = int(fit["sample_stats"]["diverging"].sum())
         mixed = (pl.col("rhat") <= max_rhat) & (pl.col("ess_bulk") >= min_ess)
@@ -130,6 +131,20 @@ def sample(
         f"{program.name} did not converge in {attempts} attempts. The last had {divergences} "
         f"divergent transitions and {len(poor)} poorly mixed variables. {', '.join(worst)}".strip(),
         fit,
+    )
+
+
+def diagnose(fit: xr.DataTree) -> pl.DataFrame:
+    """One row that says how well a fit went, with headings for a reader."""
+    table, sizes = _diagnostics(fit, None), fit["posterior"].sizes
+    return pl.DataFrame(
+        {
+            "Chains": sizes["chain"],
+            "Draws in each": sizes["draw"],
+            "Divergences": int(fit["sample_stats"]["diverging"].sum()),
+            "Largest R-hat": table["rhat"].max(),
+            "Least bulk ESS": table["ess_bulk"].cast(int).min(),
+        }
     )
 
 

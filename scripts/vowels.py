@@ -78,6 +78,15 @@ def condense(tokens: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def expand(cells: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Tokens to predict for, with no y: as many as each cell had, with its mean and SD of rate."""
+    tokens = cells[np.arange(len(cells)).repeat(cells["n"])]
+    z = pl.col("z") - pl.col("z").mean().over(CELL)
+    stretch = (pl.col("rate_rate") / (z * z).sum().over(CELL)).sqrt()
+    shift = pl.when(pl.col("n") > 1).then(z * stretch).otherwise(0)
+    return tokens.with_columns(z=rng.normal(size=len(tokens))).select(*CELL, pl.col("rate") + shift)
+
+
 def quantiles(tokens: pl.DataFrame, *by: str) -> pl.DataFrame:
     """Quantiles of duration (`ms`, at each `percent`) in each condition, and each value of `by`."""
     keys = [*by, "language", "syllables", "voicing"]
@@ -183,7 +192,8 @@ def expected(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
     mixed = parameters["mixed"].values.tolist() if "mixed" in parameters.coords else []
     v, s = row["voicing"], row["syllables"] * row["language"].isin(mixed)
     mean = xr.DataArray(0.0)
-    for term, name, x in zip(TERMS, COEFFICIENTS, (1, v, s, v * s, row["rate"]), strict=True):
+    columns = [xr.ones_like(v), v, s, v * s, row["rate"]]
+    for term, name, x in zip(TERMS, COEFFICIENTS, columns, strict=True):
         if DIMS[name] == ["mixed"] and not mixed:
             continue
         beta = parameters[name]
@@ -204,6 +214,13 @@ def predict(parameters: xr.Dataset, tokens: pl.DataFrame, rng: np.random.Generat
     return tokens[row].with_columns(y=y.ravel(), draw=draw)
 
 
+def predictive_check(observed: pl.DataFrame, replicas: pl.DataFrame) -> pl.DataFrame:
+    """Observed `quantiles`, with the replicas' median (`predicted`) and 90% (`low`, `high`)."""
+    keys, ms = ["language", "syllables", "voicing", "percent"], pl.col("ms")
+    bands = quantiles(replicas, "draw").group_by(keys).agg(low=ms.quantile(0.05), predicted=ms.median(), high=ms.quantile(0.95))
+    return observed.join(bands, keys, maintain_order="left")
+
+
 def ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
     """Voiced over voiceless duration in each `context`: a language and a length of word."""
     contexts = frame.select("language", "syllables").unique().sort("language", "syllables")
@@ -216,3 +233,20 @@ def ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
     names = [f"{language} {'mono' if s else 'di'}syllables" for language, s in contexts.rows()]
     ratio: xr.DataArray = xr.ufuncs.exp(xr.concat(effects, "context"))
     return ratio.assign_coords(context=names).rename("ratio")
+
+
+def own_ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """Each `participant`'s ratio: in disyllables, unless their language has only monosyllables."""
+    speakers = frame.select("language", "participant").unique().sort("participant")
+    speaks = xr.DataArray(speakers["language"].to_list(), {"participant": speakers["participant"].to_list()})
+    own = parameters["r_participant"].sel(term="voicing", drop=True)
+    ratio: xr.DataArray = xr.ufuncs.exp(parameters["b_voicing"].sel(language=speaks) + own)
+    return ratio.rename("ratio")
+
+
+def lengthening(ratio: xr.DataArray) -> pl.DataFrame:
+    """Draws of ratios as per cent longer: the labels, then median, q5 and q95."""
+    limits = (100 * (ratio - 1)).quantile([0.5, 0.05, 0.95], ["chain", "draw"])
+    (dim,) = set(ratio.dims) - {"chain", "draw"}
+    names = {str(name): label.values.tolist() for name, label in ratio[dim].coords.items()}
+    return pl.DataFrame(names | dict(zip(["median", "q5", "q95"], limits.values, strict=True)))
