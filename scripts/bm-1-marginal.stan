@@ -32,6 +32,7 @@ data {
   vector<lower=0>[N] rate_rate;         // their sums of products about the means
   vector[N] rate_y;
   vector<lower=0>[N] y_y;
+  int<lower=0, upper=1> draw_effects;   // 0 saves time when only the population matters
 
   vector[5] prior_mean;                 // normal priors on the coefficients
   vector<lower=0>[5] prior_sd;
@@ -41,6 +42,8 @@ data {
   real<lower=0> prior_lkj;
 }
 transformed data {
+  int K = 2 * L + 2 * M + 1; // coefficients
+
   // Two rows for each cell have the same Z'Z and Z'y as its tokens.
   array[P] matrix[8, 6] stand_ins = rep_array(rep_matrix(0, 8, 6), P);
   array[P] int speaks;
@@ -67,7 +70,7 @@ transformed data {
   }
 
   // The means of t are linear in the coefficients, and their covariances in Sigma and sigma^2.
-  array[5] matrix[P, 2 * L + 2 * M + 1] to_mean;
+  array[5] matrix[P, K] to_mean;
   array[5, 5] matrix[P, 16] to_cov;
   for (p in 1:P) {
     vector[L] own = one_hot_vector(L, speaks[p]);
@@ -92,7 +95,7 @@ parameters {
   cholesky_factor_corr[5] L_participant;
 }
 model {
-  vector[2 * L + 2 * M + 1] beta = stack(intercept, b_voicing, b_syllables, b_voicing_syllables, b_rate);
+  vector[K] beta = stack(intercept, b_voicing, b_syllables, b_voicing_syllables, b_rate);
   matrix[5, 5] Sigma = tcrossprod(diag_pre_multiply(sigma_participant, L_participant));
   vector[16] variances = pack(Sigma, square(sigma));
 
@@ -127,21 +130,22 @@ model {
   L_participant ~ lkj_corr_cholesky(prior_lkj);
 }
 generated quantities {
-  matrix[P, 5] r_participant;
+  matrix[draw_effects * P, 5] r_participant;
   vector[10] corr_participant; // pairs (2, 1), (3, 1), (3, 2), (4, 1), ...
   {
-    vector[2 * L + 2 * M + 1] beta = stack(intercept, b_voicing, b_syllables, b_voicing_syllables, b_rate);
+    vector[K] beta = stack(intercept, b_voicing, b_syllables, b_voicing_syllables, b_rate);
     matrix[5, 5] root = diag_pre_multiply(sigma_participant, L_participant);
     array[5] vector[P] e;
     for (i in 1:5) {
       e[i] = t[i] - to_mean[i] * beta;
     }
     // Draw effects and noise from the prior, then correct the effects by what they miss of t.
-    for (p in 1:P) {
+    for (p in 1:rows(r_participant)) {
       matrix[5, 5] B = R[p] * root;
       vector[5] z = to_vector(normal_rng(zeros_array(5), 1));
       vector[5] miss = to_vector(normal_rng(e[:, p], sigma)) - B * z;
-      r_participant[p] = (root * (z + B' * mdivide_left_spd(add_diag(tcrossprod(B), square(sigma)), miss)))';
+      z += B' * mdivide_left_spd(add_diag(tcrossprod(B), square(sigma)), miss);
+      r_participant[p] = (root * z)';
     }
     corr_participant = pack(tcrossprod(L_participant), 0)[{2, 4, 5, 7, 8, 9, 11, 12, 13, 14}];
   }

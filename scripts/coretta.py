@@ -34,7 +34,10 @@ FILES = {  # name: repository and commit, SHA-256
         "33b883352e7522418ebb5eb87b5b3e9db083f4831d58b58c30b06ca5a088305b",
     ),
 }
-SUMMARIES: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {"coretta-cells.csv": vowels.condense, "coretta-quantiles.csv": vowels.quantiles}
+SUMMARIES: dict[str, Callable[[pl.DataFrame], pl.DataFrame]] = {
+    "coretta-cells.csv": vowels.condense,
+    "coretta-quantiles.csv": vowels.quantiles,
+}
 
 
 def address(name: str, base: str = BASE_URL) -> str:

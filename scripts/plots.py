@@ -18,8 +18,8 @@ from plotnine import (
     labs,
     scale_colour_manual,
     scale_size_identity,
-    scale_y_continuous,
     scale_x_continuous,
+    scale_y_continuous,
     theme,
 )
 
@@ -82,7 +82,9 @@ def with_truth(fit: xr.DataTree, truth: xr.Dataset) -> pl.DataFrame:
     for name, value in truth.data_vars.items():
         like = fit["posterior"][str(name)].isel(chain=0, draw=0, drop=True)
         matched = value.sel(like.indexes).transpose(*like.dims).values.ravel()
-        tables.append(summarise(fit, [str(name)]).with_columns(truth=matched.astype(float), name=pl.lit(name)))
+        tables.append(
+            summarise(fit, [str(name)]).with_columns(truth=matched.astype(float), name=pl.lit(name))
+        )
     return pl.concat(tables)
 
 

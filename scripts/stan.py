@@ -3,10 +3,9 @@
 import fcntl
 import hashlib
 import os
-import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,10 @@ from scripts.helpers import summarise
 from scripts.pmwg.progress import progress
 
 STANC_OPTIONS = {"O1": True}
+CPP_OPTIONS = {"STAN_NO_RANGE_CHECKS": True}  # the data blocks bound every index
 SLOWER_STEPS = (0.95, 0.99, 0.999)
+
+type Program = Path | str  # a Stan file, or its text for a machine that does not have the file
 
 
 class NotConverged(RuntimeError):
@@ -33,30 +35,32 @@ class NotConverged(RuntimeError):
         self.fit = fit
 
 
-def build(program: Path) -> cmdstanpy.CmdStanModel:
+def build(program: Program) -> cmdstanpy.CmdStanModel:
     """The compiled program, kept in $SFR_HOME or the user's cache under a hash of its text."""
-    source = program.read_bytes()
-    key = hashlib.sha256(source + f"{cmdstanpy.cmdstan_path()}{STANC_OPTIONS}".encode())
+    text = program.read_text() if isinstance(program, Path) else program
+    recipe = f"{text}{cmdstanpy.cmdstan_path()}{STANC_OPTIONS}{CPP_OPTIONS}"
     home = os.environ.get("SFR_HOME") or platformdirs.user_cache_dir("simulate-fit-recover")
-    executable = Path(home, "stan", f"{program.stem}-{key.hexdigest()[:16]}")
+    executable = Path(home, "stan", hashlib.sha256(recipe.encode()).hexdigest()[:16])
     if not executable.exists():
         executable.parent.mkdir(parents=True, exist_ok=True)
         with (
-            _clock(f"Compiling {program.name} (once, about a minute)"),
+            _clock(f"Compiling {_name(program)} (once, about a minute)"),
             open(f"{executable}.lock", "w") as lock,
             tempfile.TemporaryDirectory(dir=executable.parent) as folder,
             cmdstanpy.disable_logging(),
         ):
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not executable.exists():
-                copy = shutil.copy(program, Path(folder, "model.stan"))
-                made = cmdstanpy.compile_stan_file(copy, stanc_options=dict(STANC_OPTIONS))
+                (copy := Path(folder, "model.stan")).write_text(text)
+                made = cmdstanpy.compile_stan_file(
+                    copy, stanc_options=dict(STANC_OPTIONS), cpp_options=dict(CPP_OPTIONS)
+                )
                 os.replace(made, executable)
     return cmdstanpy.CmdStanModel(exe_file=executable)
 
 
 def run(
-    program: Path,
+    program: Program,
     data: Mapping[str, Any],
     *,
     dims: Mapping[str, Sequence[str]] | None = None,
@@ -71,7 +75,7 @@ def run(
     """
     model = build(program)
     with (
-        _clock(f"Sampling {program.name}", show),
+        _clock(f"Sampling {_name(program)}", show),
         tempfile.TemporaryDirectory() as folder,
         cmdstanpy.disable_logging(),  # it reports each proposal that warm-up rejects
     ):
@@ -94,11 +98,11 @@ def run(
 
 
 def sample(
-    program: Path,
+    program: Program,
     data: Mapping[str, Any],
     *,
     seed: int,
-    check: Sequence[str] | None = None,
+    derive: Callable[[xr.Dataset], xr.Dataset] | None = None,
     max_rhat: float = 1.01,
     min_ess: float = 400,
     attempts: int = 4,
@@ -106,20 +110,23 @@ def sample(
     iter_sampling: int = 1000,
     **settings: Any,
 ) -> xr.DataTree:
-    """A fit with no divergence, whose variables (or those in `check`) meet both limits.
+    """A fit with no divergence, all of whose variables meet both limits.
 
     A run that diverges is repeated with smaller steps, and one that has not mixed with twice the
-    draws; `fit.attrs` records the last. After `attempts` runs it raises `NotConverged`. Other
-    arguments are those of `run`.
+    draws; `fit.attrs` records the last. After `attempts` runs it raises `NotConverged`.
+    `derive` turns the posterior into the quantities to check and keep instead. Other arguments
+    are those of `run`.
     """
     for attempt in range(1, attempts + 1):
         tried = {"seed": seed, "adapt_delta": adapt_delta, "iter_sampling": iter_sampling}
         settings |= tried
         fit = run(program, data, **settings)
+        if derive:
+            fit["posterior"] = xr.DataTree(derive(fit["posterior"].to_dataset()))
         fit.attrs = tried | {"attempts": attempt}
         divergences = int(fit["sample_stats"]["diverging"].sum())
         mixed = (pl.col("rhat") <= max_rhat) & (pl.col("ess_bulk") >= min_ess)
-        poor = _diagnostics(fit, check).filter(~mixed.fill_null(False)).sort("ess_bulk")
+        poor = _diagnostics(fit).filter(~mixed.fill_null(False)).sort("ess_bulk")
         if not divergences and poor.is_empty():
             return fit
         if divergences:
@@ -128,7 +135,7 @@ def sample(
             iter_sampling *= 2
     worst = [f"{v} (R-hat {r:.3f}, ESS {e:.0f})" for v, r, e in poor.head(3).fill_null(0).rows()]
     raise NotConverged(
-        f"{program.name} did not converge in {attempts} attempts. The last had {divergences} "
+        f"{_name(program)} did not converge in {attempts} attempts. The last had {divergences} "
         f"divergent transitions and {len(poor)} poorly mixed variables. {', '.join(worst)}".strip(),
         fit,
     )
@@ -136,7 +143,7 @@ def sample(
 
 def diagnose(fit: xr.DataTree) -> pl.DataFrame:
     """One row that says how well a fit went, with headings for a reader."""
-    table, sizes = _diagnostics(fit, None), fit["posterior"].sizes
+    table, sizes = _diagnostics(fit), fit["posterior"].sizes
     return pl.DataFrame(
         {
             "Chains": sizes["chain"],
@@ -148,13 +155,22 @@ def diagnose(fit: xr.DataTree) -> pl.DataFrame:
     )
 
 
-def _diagnostics(fit: xr.DataTree, names: Sequence[str] | None) -> pl.DataFrame:
+def _diagnostics(fit: xr.DataTree) -> pl.DataFrame:
     """R-hat and ESS, null where undefined, of all but a moving variable's constant elements."""
+    draws = fit["posterior"].to_dataset()
+    if draws.sizes["chain"] == 1:  # R-hat then compares the chain's halves
+        half = draws.sizes["draw"] // 2
+        draws = draws.drop_vars(["chain", "draw"])
+        draws = xr.concat([draws.head(draw=half), draws.tail(draw=half)], "chain")
     with np.errstate(all="ignore"):
-        table = summarise(fit, names).fill_nan(None)
+        table = summarise(draws).fill_nan(None)
     constant = (pl.col("sd") == 0).fill_null(False)
     structural = constant & ~constant.all().over(pl.col("variable").str.extract(r"^([^\[]*)"))
     return table.filter(~structural).select("variable", "rhat", "ess_bulk")
+
+
+def _name(program: Program) -> str:
+    return program.name if isinstance(program, Path) else "the Stan program"
 
 
 @contextmanager

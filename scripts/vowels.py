@@ -5,13 +5,16 @@ syllables (1 if a monosyllable), rate, and y (log ms). A frame of cells is `cond
 Parameters travel as an xarray Dataset, named and shaped as in a fit's posterior.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 import xarray as xr
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
 
 ROW_BY_ROW = Path(__file__).with_name("bm-1.stan")
 MARGINAL = Path(__file__).with_name("bm-1-marginal.stan")
@@ -133,12 +136,27 @@ def stan_data(frame: pl.DataFrame) -> dict[str, Any]:
         "L": len(labels["language"]),
         "M": len(labels["mixed"]),
         "mixed": [labels["language"].index(name) + 1 for name in labels["mixed"]],
+        "draw_effects": 1,
     } | columns.to_dict(as_series=False)
 
 
-def labels(frame: pl.DataFrame) -> dict[str, Any]:
-    """The arguments with which `stan.sample` labels a fit of `frame`."""
-    return {"dims": DIMS, "coords": coords(frame)}
+def settings(cells: pl.DataFrame) -> dict[str, Any]:
+    """What `stan.sample` needs to fit `cells` with the marginal program: labels, and a head start.
+
+    Warm-up begins from rough posterior variances in place of ones. They follow from the counts
+    alone, and they change only how soon the sampler finds its stride.
+    """
+    names = coords(cells)
+    speakers = len(names["participant"])
+    sizes = [len(names["language"]), len(names["language"]) + 2 * len(names["mixed"]), 1]
+    coefficients = np.repeat([0.04, 0.02, 0.003], sizes) / speakers
+    log_sds = [0.5 / int(cells["n"].sum()), 1.5 / speakers, 0.3, 0.4, 0.6, 0.4]
+    return {
+        "dims": DIMS,
+        "coords": names,
+        "inv_metric": np.concat([coefficients, log_sds, np.full(10, 0.15)]),
+        "iter_warmup": 300,
+    }
 
 
 def design(
@@ -164,60 +182,89 @@ def draw_prior(
 ) -> xr.Dataset:
     """Every parameter for `frame`'s speakers, drawn from the priors, along a dimension `draw`."""
     names = coords(frame)
+    normals = zip(COEFFICIENTS, priors["prior_mean"], priors["prior_sd"], strict=True)
     values = {
         name: rng.normal(mean, sd, (draws, *(len(names[dim]) for dim in DIMS[name])))
-        for name, mean, sd in zip(
-            COEFFICIENTS, priors["prior_mean"], priors["prior_sd"], strict=True
-        )
+        for name, mean, sd in normals
     }
     half_t = np.abs(rng.standard_t(priors["prior_df"], (draws, 6)))
     values["sigma"] = priors["prior_sigma"] * half_t[:, 5]
-    values["sigma_participant"] = sds = priors["prior_sigma_participant"] * half_t[:, :5]
+    values["sigma_participant"] = priors["prior_sigma_participant"] * half_t[:, :5]
 
     # LKJ(eta) is the correlation of a Wishart matrix with 2 eta + 4 degrees of freedom.
     root = np.tril(rng.normal(size=(draws, 5, 5)), -1)
-    root[:, range(5), range(5)] = (
-        rng.chisquare(2 * priors["prior_lkj"] + 4 - np.arange(5), (draws, 5)) ** 0.5
-    )
+    freedom = 2 * priors["prior_lkj"] + 4 - np.arange(5)
+    root[:, range(5), range(5)] = np.sqrt(rng.chisquare(freedom, (draws, 5)))
     root /= np.linalg.norm(root, axis=2, keepdims=True)
     values["corr_participant"] = (root @ root.mT)[:, *LOWER]
-    z = rng.normal(size=(draws, len(names["participant"]), 5))
-    values["r_participant"] = z @ root.mT * sds[:, None]
-    return xr.Dataset({name: (["draw", *DIMS[name]], x) for name, x in values.items()}, names)
+    population = xr.Dataset({name: (["draw", *DIMS[name]], x) for name, x in values.items()}, names)
+    return recruit(population, frame, rng)
 
 
-def expected(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
-    """The mean of y for each of `frame`'s rows (the last dimension, `row`), in every draw."""
-    row = {name: xr.DataArray(frame[name].to_numpy(), dims="row") for name in [*CELL, "rate"]}
-    mixed = parameters["mixed"].values.tolist() if "mixed" in parameters.coords else []
-    v, s = row["voicing"], row["syllables"] * row["language"].isin(mixed)
-    mean = xr.DataArray(0.0)
-    columns = [xr.ones_like(v), v, s, v * s, row["rate"]]
-    for term, name, x in zip(TERMS, COEFFICIENTS, columns, strict=True):
-        if DIMS[name] == ["mixed"] and not mixed:
-            continue
-        beta = parameters[name]
-        if DIMS[name]:
-            (dim,) = DIMS[name]
-            beta = beta.reindex({dim: parameters["language"].values}, fill_value=0)
-            beta = beta.sel({dim: row["language"]})
-        own = parameters["r_participant"].sel(term=term, participant=row["participant"])
-        mean = mean + x * (beta.reset_coords(drop=True) + own.reset_coords(drop=True))
-    return mean.transpose(..., "row")
+def recruit(population: xr.Dataset, frame: pl.DataFrame, rng: np.random.Generator) -> xr.Dataset:
+    """Add effects for `frame`'s speakers, new to the model, to each draw of the population."""
+    sds = population["sigma_participant"].transpose(..., "term")
+    lower = np.zeros((*sds.shape, 5))
+    lower[..., *LOWER] = population["corr_participant"].transpose(..., "pair")
+    root = sds.values[..., None] * np.linalg.cholesky(lower + lower.mT + np.eye(5))
+    speakers = coords(frame)["participant"]
+    effects = rng.normal(size=(*sds.shape[:-1], len(speakers), 5)) @ root.mT
+    dims = (*sds.dims[:-1], *DIMS["r_participant"])
+    return population.assign(r_participant=(dims, effects)).assign_coords(participant=speakers)
+
+
+def _terms(parameters: xr.Dataset, frame: pl.DataFrame) -> Iterator[tuple[Array, Array]]:
+    """For each term, its predictor in each row of `frame` and that row's speaker's coefficient.
+
+    A coefficient has the dimensions of `sigma`, which count the draws, and then the rows.
+    """
+
+    def place(column: str, dim: str) -> Array:  # -1 for a language that is not mixed
+        known = parameters[dim].values.tolist() if dim in parameters.coords else []
+        return frame[column].replace_strict(known, range(len(known)), default=-1).to_numpy()
+
+    at = {dim: place("language", dim) for dim in ("language", "mixed")}
+    who = place("participant", "participant")
+    if min(who.min(), at["language"].min()) < 0:
+        raise ValueError("The parameters lack one of these speakers or languages.")
+    draws = parameters["sigma"].dims
+    own = parameters["r_participant"].sel(term=TERMS).transpose("term", *draws, ...).values
+    v, s = frame["voicing"].to_numpy(), frame["syllables"].to_numpy() * (at["mixed"] >= 0)
+    predictors = [np.ones(len(frame)), v, s, v * s, frame["rate"].to_numpy()]
+    for name, x, departure in zip(COEFFICIENTS, predictors, own, strict=True):
+        if DIMS[name] != ["mixed"] or s.any():
+            beta = parameters[name].transpose(*draws, ...).values
+            shared = beta[..., at[DIMS[name][0]]] if DIMS[name] else beta[..., None]
+            yield x, shared + departure[..., who]
 
 
 def predict(parameters: xr.Dataset, tokens: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     """A copy of `tokens` with new values of y for each draw, numbered in a column `draw`."""
-    mean = expected(parameters, tokens)
-    y = (mean + parameters["sigma"] * mean.copy(data=rng.normal(size=mean.shape))).values
+    mean = sum(x * coefficient for x, coefficient in _terms(parameters, tokens))
+    y = rng.normal(mean, parameters["sigma"].values[..., None])
     draw, row = np.divmod(np.arange(y.size), len(tokens))
     return tokens[row].with_columns(y=y.ravel(), draw=draw)
+
+
+def log_likelihood(parameters: xr.Dataset, cells: pl.DataFrame) -> xr.DataArray:
+    """The log density of all the tokens behind `cells`, given the speaker effects, in each draw."""
+    terms = list(_terms(parameters, cells))
+    mean, slope = sum(x * coefficient for x, coefficient in terms), terms[-1][1]
+    n, y, rate_rate, rate_y, y_y = cells["n", "y", "rate_rate", "rate_y", "y_y"].to_numpy().T
+    squares = (n * (y - mean) ** 2 + y_y - 2 * slope * rate_y + slope**2 * rate_rate).sum(-1)
+    variance = parameters["sigma"].values ** 2
+    total = -0.5 * (n.sum() * np.log(2 * np.pi * variance) + squares / variance)
+    return parameters["sigma"].copy(data=total).rename("log_likelihood")
 
 
 def predictive_check(observed: pl.DataFrame, replicas: pl.DataFrame) -> pl.DataFrame:
     """Observed `quantiles`, with the replicas' median (`predicted`) and 90% (`low`, `high`)."""
     keys, ms = ["language", "syllables", "voicing", "percent"], pl.col("ms")
-    bands = quantiles(replicas, "draw").group_by(keys).agg(low=ms.quantile(0.05), predicted=ms.median(), high=ms.quantile(0.95))
+    bands = (
+        quantiles(replicas, "draw")
+        .group_by(keys)
+        .agg(low=ms.quantile(0.05), predicted=ms.median(), high=ms.quantile(0.95))
+    )
     return observed.join(bands, keys, maintain_order="left")
 
 
@@ -238,7 +285,9 @@ def ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
 def own_ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
     """Each `participant`'s ratio: in disyllables, unless their language has only monosyllables."""
     speakers = frame.select("language", "participant").unique().sort("participant")
-    speaks = xr.DataArray(speakers["language"].to_list(), {"participant": speakers["participant"].to_list()})
+    speaks = xr.DataArray(
+        speakers["language"].to_list(), {"participant": speakers["participant"].to_list()}
+    )
     own = parameters["r_participant"].sel(term="voicing", drop=True)
     ratio: xr.DataArray = xr.ufuncs.exp(parameters["b_voicing"].sel(language=speaks) + own)
     return ratio.rename("ratio")
