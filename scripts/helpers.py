@@ -125,13 +125,16 @@ def summarise(draws: xr.DataTree | xr.Dataset, names: Sequence[str] | None = Non
         labels = [",".join(map(str, at)) for at in product(*(x[d].values for d in x.dims[:-2]))]
         values = x.values.reshape(-1, *x.shape[-2:])
         q5, q95 = np.quantile(values, [0.05, 0.95], axis=(1, 2))
+        chains = values
+        if x.sizes["chain"] == 1:  # R-hat then compares the chain's two halves
+            chains = values[..., x.sizes["draw"] % 2 :].reshape(len(values), 2, -1)
         columns = {
             "variable": [f"{name}[{label}]" if label else name for label in labels],
             "mean": values.mean(axis=(1, 2)),
             "sd": values.std(axis=(1, 2), ddof=1),
             "q5": q5,
             "q95": q95,
-            "rhat": azs.rhat(values, chain_axis=1, draw_axis=2),
+            "rhat": azs.rhat(chains, chain_axis=1, draw_axis=2),
             "ess_bulk": azs.ess(values, chain_axis=1, draw_axis=2),
         }
         tables.append(pl.DataFrame(columns))

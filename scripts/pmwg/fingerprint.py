@@ -7,11 +7,13 @@ count by name. Neither a path nor a line number enters, so a project can move.
 
 import ast
 import copyreg
+import dis
 import hashlib
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -19,8 +21,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 LIBRARIES = [Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")]
+OURS = __name__.partition(".")[0]
+
+_first_seen: dict[str, str] = {}  # the syntax of each source file when this process first read it
 
 
 def fingerprint(*things: object) -> str:
@@ -62,13 +68,16 @@ def _parts(thing: Any) -> list[Any]:
         case pl.Series():
             return _parts(thing.to_frame())
         case pl.DataFrame():
-            return [str(thing.schema), thing.write_json()]
+            floats = thing.select(cs.float().fill_null(0))  # JSON writes NaN and inf as null
+            return [str(thing.schema), thing.write_json(), floats.to_numpy()]
         case Path():
-            return [thing.read_bytes() if thing.is_file() else thing.name]
+            return [thing.read_bytes() if thing.is_file() else os.path.relpath(thing)]
         case ModuleType():
             return _sources(thing.__name__) or [thing.__name__]
         case CodeType():
-            return [thing.co_code, thing.co_consts, thing.co_names]
+            arguments = thing.co_varnames[: thing.co_argcount + thing.co_kwonlyargcount]
+            steps = thing.co_code, thing.co_exceptiontable
+            return [steps, thing.co_consts, thing.co_names, arguments]
         case partial():
             return [thing.func, thing.args, thing.keywords]
         case MethodType():
@@ -89,60 +98,80 @@ def _parts(thing: Any) -> list[Any]:
 
 
 def _definition(thing: FunctionType | type) -> list[Any]:
-    """A function or class: its code, and for ours the present values of the names it uses."""
+    """A function or class: its code, and for a reader's the present values of the names it uses."""
     module = sys.modules.get(thing.__module__)
     sources = _sources(thing.__module__) if module and module.__name__ != "__main__" else []
-    ours = thing.__module__.partition(".")[0] == __name__.partition(".")[0]
     closure = [cell.cell_contents for cell in getattr(thing, "__closure__", None) or ()]
-    if ours or _is_library(module):
+    if thing.__module__.partition(".")[0] == OURS or is_library(module):
         return [thing.__qualname__, sources or thing.__module__, closure]
     if isinstance(thing, type):
         members = {name: value for name, value in vars(thing).items() if _is_content(name, value)}
         return [thing.__qualname__, thing.__bases__, members]
-    names = sorted(_names(thing.__code__))
-    used = {name: thing.__globals__[name] for name in names if name in thing.__globals__}
-    return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, closure, used, sources]
+    code, known = thing.__code__, thing.__globals__
+    used = {name: known[name] for name in _names(code, "LOAD_GLOBAL", "LOAD_NAME") if name in known}
+    imported = _names(code, "IMPORT_FROM")
+    for name in _names(code, "IMPORT_NAME"):
+        sources += _sources(name, *(f"{name}.{member}" for member in imported))
+    return [code, thing.__defaults__, thing.__kwdefaults__, closure, used, sources]
 
 
 def _is_content(name: str, value: object) -> bool:
     return isinstance(value, FunctionType) or not name.startswith(("__", "_abc", "_field"))
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = [_names(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
-    return set(code.co_names).union(*inner)
+def _names(code: CodeType, *operations: str) -> list[str]:
+    """The names that these operations take, in the code and in any that is nested in it."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = [_names(c, *operations) for c in code.co_consts if isinstance(c, CodeType)]
+    return sorted(names.union(*inner))
 
 
-def _is_library(module: ModuleType | None) -> bool:
+def is_library(module: ModuleType | None) -> bool:
+    """Whether a module came with Python or was installed."""
     if module is None or module.__name__ == "__main__":
         return False
     file = getattr(module, "__file__", None)
-    return file is None or any(Path(file).is_relative_to(folder) for folder in LIBRARIES)
+    return file is None or _is_installed(file)
 
 
-def _sources(name: str) -> list[str]:
-    """The syntax of a module and of what it imports from its own package: no comment counts."""
-    package = name.partition(".")[0]
-    if package != __name__.partition(".")[0] and _is_library(sys.modules.get(name)):
-        return []
-    found: dict[str, str] = {}
-    waiting = [name]
+@cache
+def _is_installed(file: str) -> bool:
+    return any(Path(file).is_relative_to(folder) for folder in LIBRARIES)
+
+
+def _sources(*names: str) -> list[str]:
+    """The syntax of these modules and of all that they import, libraries apart.
+
+    A file edited while this process runs counts by both versions: either may be the one in use.
+    """
+    syntaxes, seen, waiting = set(), set(), list(names)
     while waiting:
-        current = waiting.pop()
-        if current in found or current.partition(".")[0] != package:
+        if (name := waiting.pop()) in seen:
             continue
+        seen.add(name)
+        package = name.partition(".")[0]
         try:
-            spec = find_spec(current)
+            top = find_spec(package)
+            if top is None or (package != OURS and top.origin and _is_installed(top.origin)):
+                continue
+            spec = find_spec(name)
         except (ImportError, ValueError):  # a name inside a module, not a module
             continue
-        if spec is None or not (spec.origin or "").endswith(".py"):
-            continue
-        tree = ast.parse(Path(str(spec.origin)).read_bytes())
-        found[current] = ast.dump(tree)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                waiting += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                base = resolve_name("." * node.level + (node.module or ""), spec.parent)
-                waiting += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-    return sorted(found.values())
+        if spec and spec.origin and spec.origin.endswith(".py"):
+            syntax, imports = _parse(Path(spec.origin).read_bytes(), spec.parent)
+            syntaxes |= {syntax, _first_seen.setdefault(spec.origin, syntax)}
+            waiting += imports
+    return sorted(syntaxes)
+
+
+@cache
+def _parse(source: bytes, package: str | None) -> tuple[str, list[str]]:
+    """A hash of a module's syntax, in which no comment counts, and the names that it imports."""
+    tree, imports = ast.parse(source), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            imports += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+    return fingerprint(ast.dump(tree)), imports

@@ -1,0 +1,190 @@
+"""The cache serves a result only for the content that made it, and loading one runs no code."""
+
+import io
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from scripts import helpers
+from scripts.helpers import cached, read_entry, save_result, summarise, write_entry
+
+QUICK = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(helpers, "CACHE", tmp_path / "cache")
+    return helpers.CACHE
+
+
+def fresh(*arguments, **settings):
+    """Another value at every call, so that a repeated one can only have come from the cache."""
+    return os.urandom(8)
+
+
+def test_data_settings_seed_and_program_each_refit(tmp_path):
+    program = tmp_path / "model.stan"
+    program.write_text("model {}")
+    data = pl.DataFrame({"y": [1.0, 2.0]})
+    first = cached("fit", fresh, program, data, seed=1, chains=4)
+    assert cached("fit", fresh, program, data.clone(), chains=4, seed=1) == first
+    assert cached("fit", fresh, program, data + 1e-15, seed=1, chains=4) != first
+    assert cached("fit", fresh, program, data, seed=2, chains=4) != first
+    assert cached("fit", fresh, program, data, seed=1, chains=2) != first
+    program.write_text("model { }")
+    assert cached("fit", fresh, program, data, seed=1, chains=4) != first
+
+
+PAGE = """
+from scripts import vowels
+from scripts.helpers import cached
+import os
+print(cached("x", lambda function: os.urandom(8).hex(), vowels.condense))
+"""
+
+
+def test_a_moved_project_hits_and_an_edited_module_misses(tmp_path):
+    def render(project):
+        command = [sys.executable, "-c", PAGE]
+        return subprocess.run(command, cwd=project, check=True, capture_output=True).stdout
+
+    project = tmp_path / "here"
+    shutil.copytree(helpers.ROOT / "scripts", project / "scripts")
+    first = render(project)
+    project = project.rename(tmp_path / "moved, with spaces")
+    module = project / "scripts" / "vowels.py"
+    module.write_text(f"# A comment that moves every line.\n{module.read_text()}")
+    assert render(project) == first
+    module.write_text(f"{module.read_text()}\nCELL = CELL[::-1]\n")
+    assert render(project) != first
+    assert len(list(project.glob("data/cache/x-*.pkl"))) == 2
+
+
+def test_quarto_keeps_no_results_of_its_own():
+    execute = yaml.safe_load((helpers.ROOT / "_quarto.yml").read_text())["execute"]
+    assert execute["freeze"] is False and execute["daemon"] is False
+
+
+PLAIN = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),
+    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+
+
+@QUICK
+@given(value=PLAIN)
+def test_plain_values_come_back_as_they_were(tmp_path_factory, value):
+    entry = tmp_path_factory.getbasetemp() / "any.pkl"
+    assert repr(write_entry(entry, value)) == repr(read_entry(entry)) == repr(value)
+
+
+def test_arrays_frames_and_fits_come_back_as_they_were(cache):
+    frame = pl.DataFrame(
+        {"s": pl.Series(["007", None], dtype=pl.Enum(["007"])), "x": [0.1, np.nan]}
+    )
+    draws = xr.Dataset({"x": (["chain", "s"], np.eye(2, dtype="f4"))}, {"s": ["007", "é"]})
+    tree = xr.DataTree.from_dict({"posterior": draws})
+    tree.attrs["seed"] = 1
+    write_entry(cache / "a.pkl", [np.eye(2, dtype=bool), frame, tree])
+    array, frame_again, tree_again = read_entry(cache / "a.pkl")
+    np.testing.assert_array_equal(array, np.eye(2, dtype=bool), strict=True)
+    assert_frame_equal(frame_again, frame, check_exact=True)
+    xr.testing.assert_identical(tree_again, tree)
+
+
+@pytest.mark.parametrize("value", [fresh, {1}, [object()], np.array([object()])])
+def test_nothing_else_is_stored(cache, value):
+    with pytest.raises((TypeError, ValueError)):
+        write_entry(cache / "a.pkl", value)
+    assert not list(cache.glob("*"))
+
+
+def test_a_truncated_entry_or_another_format_is_recomputed(cache, monkeypatch):
+    seen = {cached("x", fresh)}
+    (entry,) = cache.iterdir()
+    for length in range(size := entry.stat().st_size):
+        entry.write_bytes(entry.read_bytes()[:length])
+        seen.add(cached("x", fresh))
+    monkeypatch.setattr(helpers, "CACHE_FORMAT", helpers.CACHE_FORMAT + 1)
+    seen |= {cached("x", fresh), cached("x", fresh)}
+    assert len(seen) == size + 2
+
+
+@pytest.mark.parametrize("inside_an_array", [False, True])
+def test_loading_runs_no_code(cache, tmp_path, inside_an_array):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    np.save(array := io.BytesIO(), np.array([MakesAFolder()]), allow_pickle=True)
+    value = ("array", array.getvalue()) if inside_an_array else ("plain", MakesAFolder())
+    first = cached("x", fresh)
+    (entry,) = cache.iterdir()
+    entry.write_bytes(pickle.dumps({"format": helpers.CACHE_FORMAT, "value": value}))
+    assert cached("x", fresh) not in (first, None)
+    assert not (tmp_path / "ran").exists()
+    pickle.loads(pickle.dumps(MakesAFolder()))  # the control: plain pickle does run it
+    assert (tmp_path / "ran").exists()
+
+
+def test_a_write_that_is_cut_off_leaves_the_old_entry(cache, monkeypatch):
+    def half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        raise KeyboardInterrupt
+
+    write_entry(cache / "a.pkl", "old")
+    monkeypatch.setattr(type(cache), "write_bytes", half)
+    with pytest.raises(KeyboardInterrupt):
+        write_entry(cache / "a.pkl", "new")
+    assert read_entry(cache / "a.pkl") == "old"
+
+
+def test_writers_at_once_never_show_a_reader_part_of_an_entry(cache):
+    def write_then_read(number):
+        write_entry(cache / "a.pkl", np.full(200_000, number))
+        return len(np.unique(read_entry(cache / "a.pkl")))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(write_then_read, range(60))) == {1}
+    assert [path.name for path in cache.iterdir()] == ["a.pkl"]
+
+
+def test_a_page_notes_its_entries_and_a_report_keeps_its_own(cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("QUARTO_DOCUMENT_FILE", "01-page.qmd")
+    cached("site", fresh)
+    monkeypatch.setenv("SFR_REPORT", str(tmp_path / "report"))
+    cached("private", fresh)
+    (entry,) = cache.glob("*.pkl")
+    assert (cache / "used" / "01-page.txt").read_text() == f"{entry.name}\n"
+    assert len(list(tmp_path.glob("report/cache/private-*.pkl"))) == 1
+
+
+def test_the_summary_of_one_chain_notices_a_drift():
+    noise = np.random.default_rng(1).normal(size=(1, 2001, 1))
+    values = noise + np.linspace(0, 1, 2001)[:, None] * [0, 3]
+    draws = xr.Dataset({"x": (["chain", "draw", "k"], values)}, {"k": ["steady", "drifting"]})
+    steady, drifting = summarise(draws).rows(named=True)
+    assert steady["variable"] == "x[steady]"
+    assert steady["q95"] == np.quantile(noise, 0.95)
+    assert steady["rhat"] < 1.01 and drifting["rhat"] > 1.1
+
+
+def test_labels_in_a_result_cannot_run_as_formulas(tmp_path, monkeypatch):
+    monkeypatch.setattr(helpers, "RESULTS", tmp_path)
+    save_result(pl.DataFrame({"@who": ["=1+1", "-1", "s2"], "x": [1 / 3, -1.0, None]}), "t")
+    expected = ["'@who,x", f"'=1+1,{1 / 3}", "-1,-1.0", "s2,"]
+    assert (tmp_path / "t.csv").read_text().splitlines() == expected

@@ -1,0 +1,170 @@
+"""A fingerprint changes with whatever can change a result, and with nothing else."""
+
+import os
+import subprocess
+import sys
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scripts.helpers import ROOT
+from scripts.pmwg.fingerprint import fingerprint
+
+CHUNK = """
+import numba
+import numpy as np
+import polars as pl
+import xarray as xr
+from dataclasses import dataclass
+
+SCALE = 2.0
+PRIORS = {"sd": np.array([1.0, 3.0]), "names": {"a", "b", "c"}}
+TRUTH = xr.Dataset({"mu": ("k", [0.25, 0.5])}, {"k": ["u", "w"]})
+SLOW = pl.col("rt") > 0.8
+replicates = 100
+mean = "a name that the model uses only as an attribute"
+
+def helper(x, power=2):
+    return x**power + helper(x - 1) if x > 0 else 0
+
+@numba.njit
+def kernel(x):
+    return x * 0.125
+
+@dataclass
+class Link:
+    floor: float = 1e-10
+    def apply(self, x):
+        return np.exp(x) + self.floor
+
+def make(offset):
+    def model(rt, theta):
+        # The density.
+        terms = [helper(t) * SCALE + kernel(t) for t in rt]
+        return Link().apply(np.mean(terms) - theta + offset) * PRIORS["sd"], TRUTH, SLOW
+    return model
+
+model = make(7)
+"""
+
+
+def of_chunk(code, file="cell-1"):
+    page = {"__name__": "__main__"}
+    exec(compile(code, file, "exec"), page)
+    return fingerprint(page["model"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("- theta", "+ theta"),
+        ("np.mean", "np.median"),
+        ("(rt, theta)", "(theta, rt)"),
+        ("SCALE = 2.0", "SCALE = 2.5"),
+        ("[1.0, 3.0]", "[1.0, 4.0]"),
+        ('"c"}', '"d"}'),
+        ("0.25", "0.35"),
+        ('"w"', '"v"'),
+        ("0.8", "0.9"),
+        ("x**power", "x*power"),
+        ("power=2", "power=3"),
+        ("0.125", "0.126"),
+        ("1e-10", "1e-12"),
+        ("np.exp", "np.expm1"),
+        ("make(7)", "make(8)"),
+    ],
+)
+def test_editing_a_chunks_function_or_what_it_uses_changes_it(old, new):
+    assert CHUNK.count(old) == 1
+    assert of_chunk(CHUNK.replace(old, new)) != of_chunk(CHUNK)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("# The density.", "# The density,\n\n        # in other words."),
+        ("import numba", "\n\n\nimport numba"),
+        ("replicates = 100", "replicates = 1000"),
+        ("only as an attribute", "and that is no concern of it"),
+        ("model = make(7)", "model = make(7); TRUTH['mu'].sel(k='u'); kernel(1.0)"),
+    ],
+)
+def test_comments_places_and_unrelated_names_do_not(old, new):
+    assert CHUNK.count(old) == 1
+    assert of_chunk(CHUNK.replace(old, new), "cell-2") == of_chunk(CHUNK)
+
+
+def test_it_is_the_same_in_another_process():
+    code = f"{CHUNK}\nfrom scripts.pmwg.fingerprint import fingerprint\nprint(fingerprint(model))"
+    environment = os.environ | {"PYTHONHASHSEED": "7"}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=environment)
+    assert printed.decode().strip() == of_chunk(CHUNK)
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        "import race\ndef model(): return race.density()",
+        "from race import density as model",
+        "def model():\n    from race import density\n    return density()",
+    ],
+)
+def test_a_readers_modules_count_with_what_they_import(tmp_path, monkeypatch, chunk):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "race.py").write_text("def density():\n    import noise\n    return noise.SD")
+    (tmp_path / "noise.py").write_text("SD = 1")
+    first = of_chunk(chunk)
+    (tmp_path / "noise.py").write_text("SD = 1  # by convention")
+    same = of_chunk(chunk)
+    (tmp_path / "noise.py").write_text("SD = 2")
+    edited = of_chunk(chunk)
+    sys.modules.pop("race", None)
+    assert first == same != edited
+
+
+def test_a_module_edited_after_import_cannot_pass_for_the_new_one(tmp_path, monkeypatch):
+    code = "from scripts.pmwg.fingerprint import fingerprint\nimport late; print(fingerprint(late))"
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "late.py").write_text("SD = 1")
+    import late
+
+    fingerprint(late)
+    (tmp_path / "late.py").write_text("SD = 22")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, env=environment)
+    assert late.SD == 1 and fingerprint(late) != printed.decode().strip()
+
+
+def test_files_count_by_bytes_and_folders_by_their_place_in_the_project(tmp_path, monkeypatch):
+    seen = set()
+    for project in tmp_path / "one", tmp_path / "another":
+        project.mkdir()
+        monkeypatch.chdir(project)
+        (project / "model.stan").write_text("model {}")
+        seen.add(fingerprint(project, project / "model.stan"))
+    assert len(seen) == 1
+
+
+def test_look_alikes_differ():
+    things = [1, 1.0, True, "1", b"1", [1], (1,), {1}, [[1]], ["a", "b"], ["ab"], None, {}, []]
+    things += [np.zeros(shape, kind) for shape in [(2, 3), (3, 2)] for kind in ("i8", "f8")]
+    things += [pl.DataFrame({"x": [0.5, x]}) for x in (None, 0.0, np.nan, np.inf, -np.inf)]
+    things += [pl.DataFrame({"x": [1]}), pl.DataFrame({"y": [1]}), pl.DataFrame({"x": ["1"]})]
+    things += [np.sin, np.cos, partial(max, 1), partial(max, 2), partial(min, 1)]
+    things += [np.random.default_rng(1), np.random.default_rng(2), xr.DataArray([1], dims="a")]
+    assert len(set(map(fingerprint, things))) == len(things)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.floats(), min_size=2, max_size=8))
+def test_data_count_by_value_and_not_by_their_layout_in_memory(values):
+    array = np.outer([1, -1], values)
+    assert fingerprint(array) == fingerprint(np.asfortranarray(array))
+    frame = pl.DataFrame({"x": values})
+    assert fingerprint(frame) == fingerprint(pl.concat([frame[:1], frame[1:]], rechunk=False))
+    assert fingerprint(frame) != fingerprint(frame[1:])
