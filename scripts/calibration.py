@@ -1,0 +1,165 @@
+"""What many replicates say: whether ranks are uniform, and how well the truth is recovered.
+
+Each function takes a frame from `replicates.run`, and the columns that tell its designs apart.
+An unconverged replicate counts like any other. A failed one has no estimates; `outcomes` shows it.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+import polars as pl
+from arviz_stats.ecdf_utils import get_pointwise_confidence_band
+from plotnine import (
+    aes,
+    facet_wrap,
+    geom_hline,
+    geom_line,
+    geom_ribbon,
+    ggplot,
+    labs,
+    scale_colour_manual,
+    scale_linetype_manual,
+    scale_x_continuous,
+    theme,
+)
+from scipy.stats import binom
+
+from scripts.replicates import RANKED, STATUSES
+from scripts.style import BLUE, GREY, LIGHT_GREY, RED
+
+POINTS = np.arange(1, RANKED + 1) / (RANKED + 1)  # here a uniform rank's ECDF is exactly binomial
+SIMULATIONS = 20_000
+BAND = 0.95
+
+
+def outcomes(results: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """How many `replicates` there were, and how many converged, did not, or failed."""
+    keys = {*by, *results.columns[: results.columns.index("replicate") + 1]}
+    once = results.unique(keys, maintain_order=True)
+    counts = {status: (pl.col("status") == status).sum() for status in STATUSES}
+    groups = once.group_by(by, maintain_order=True).agg if by else once.select
+    return groups(replicates=pl.len(), **counts)
+
+
+def rank_ecdf(results: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """Each variable's ECDF of ranks minus the uniform one: `difference` at each `fraction`.
+
+    Uniform ranks stay between `low` and `high` all the way, in 95% of studies. `p` is the share
+    of such studies that stray as far as this one (Säilynoja, Bürkner and Vehtari, 2022).
+    """
+    curves = []
+    for group in results.drop_nulls("variable").partition_by(*by, "variable"):
+        n = len(group)
+        counts = np.bincount(group["rank"], minlength=RANKED + 1).cumsum()[:-1]
+        tails, null = _null(n)
+        least = tails[counts, np.arange(RANKED)].min()
+        # Just inside the quantile, so that a curve leaves the band when p is at most 1 - BAND.
+        pointwise = 1 - 2 * np.quantile(null, 1 - BAND, method="lower") * (1 - 1e-6)
+        low, high = get_pointwise_confidence_band(pointwise, n, POINTS)
+        lines = {"difference": counts / n, "low": np.nan_to_num(low), "high": np.nan_to_num(high)}
+        curve = pl.DataFrame(
+            {"fraction": np.r_[0, POINTS, 1]} | {k: np.pad(v - POINTS, 1) for k, v in lines.items()}
+        )
+        p = (1 + (null <= least).sum()) / (1 + SIMULATIONS)
+        curves.append(group[0, [*by, "variable"]].join(curve.with_columns(p=p), how="cross"))
+    return pl.concat(curves)
+
+
+@cache
+def _null(n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The tail probability of each count at each point, and the least along uniform ECDFs.
+
+    ArviZ simulates the same statistic for its bands, but keeps one quantile and gives no p-value.
+    """
+    count = np.arange(n + 1)[:, None]
+    tails = np.minimum(binom.cdf(count, n, POINTS), binom.sf(count - 1, n, POINTS))
+    chances = np.full(RANKED + 1, 1 / (RANKED + 1))
+    counts = np.random.default_rng(0).multinomial(n, chances, SIMULATIONS).cumsum(axis=1)[:, :-1]
+    return tails, tails[counts, np.arange(RANKED)].min(axis=1)
+
+
+def check(results: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """For each variable: the `coverage90` of its intervals, and `p` for the ranks' uniformity.
+
+    `uniform` allows for testing all the variables of a design at once: a correct fit fails one
+    or more in at most 5% of studies.
+    """
+    keys = [*by, "variable"]
+    tests = rank_ecdf(results, *by).group_by(keys).agg(pl.col("p").first())
+    uniform = pl.col("p") > (1 - BAND) / (pl.len().over(by) if by else pl.len())
+    return (
+        recovery(results, *by)
+        .select(*keys, "replicates", "coverage90", "coverage90_se")
+        .join(tests, keys, maintain_order="left")
+        .with_columns(uniform=uniform)
+    )
+
+
+def share(event: pl.Expr, name: str) -> list[pl.Expr]:
+    """The proportion of replicates in which something happens, and `<name>_se`.
+
+    The error adds two successes and two failures, so that it is not zero at 0% or 100%.
+    """
+    adjusted = (event.sum() + 2) / (pl.len() + 4)
+    error = (adjusted * (1 - adjusted) / (pl.len() + 4)).sqrt()
+    return [event.mean().alias(name), error.alias(f"{name}_se")]
+
+
+def average(value: pl.Expr, name: str) -> list[pl.Expr]:
+    """The mean over replicates, and its Monte Carlo standard error `<name>_se`."""
+    return [value.mean().alias(name), (value.std() / pl.len().sqrt()).alias(f"{name}_se")]
+
+
+def recovery(
+    results: pl.DataFrame, *by: str, prior_sd: Mapping[str, float] | None = None
+) -> pl.DataFrame:
+    """For each variable: bias, rmse, sd, coverage90 and shrinkage, each with its `_se`.
+
+    Errors are those of the posterior mean, and `sd` is the average posterior SD. Shrinkage is the
+    share of the prior's variance that the data remove; it is null for a variable not in `prior_sd`.
+    The Monte Carlo errors are those of Morris, White and Crowther (2019).
+    """
+    error = pl.col("mean") - pl.col("truth")
+    before = pl.col("variable").replace_strict(
+        prior_sd or {}, default=None, return_dtype=pl.Float64
+    )
+    return (
+        results.drop_nulls("variable")
+        .with_columns(shrinkage=1 - (pl.col("sd") / before) ** 2)
+        .group_by(*by, "variable", maintain_order=True)
+        .agg(
+            pl.len().alias("replicates"),
+            pl.col("truth").mean(),
+            *average(error, "bias"),
+            *average(error**2, "rmse"),
+            *average(pl.col("sd"), "sd"),
+            *share(pl.col("truth").is_between("q5", "q95"), "coverage90"),
+            *average(pl.col("shrinkage"), "shrinkage"),
+        )
+        .with_columns(pl.col("rmse").sqrt(), pl.col("rmse_se") / (2 * pl.col("rmse").sqrt()))
+    )
+
+
+def plot_ranks(results: pl.DataFrame, ncol: int = 3) -> ggplot:
+    """A panel for each variable: its ECDF difference over the simultaneous band."""
+    verdicts = ["stays inside the 95% band", "leaves it"]
+    curves = rank_ecdf(results)
+    names = curves["variable"].unique(maintain_order=True)
+    inside = pl.col("p") > 1 - BAND
+    curves = curves.with_columns(
+        pl.col("variable").cast(pl.Enum(names)),
+        verdict=inside.replace_strict([True, False], verdicts, return_dtype=pl.Enum(verdicts)),
+    )
+    return (
+        ggplot(curves, aes("fraction"))
+        + geom_ribbon(aes(ymin="low", ymax="high"), fill=LIGHT_GREY)
+        + geom_hline(yintercept=0, colour=GREY, size=0.3)
+        + geom_line(aes(y="difference", colour="verdict", linetype="verdict"), size=0.7)
+        + facet_wrap("variable", ncol=ncol)
+        + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
+        + scale_linetype_manual(dict(zip(verdicts, ("solid", (0, (3, 1))), strict=True)))
+        + scale_x_continuous(breaks=[0, 0.5, 1], labels=["0", "0.5", "1"])
+        + labs(x="Rank of the truth, as a fraction", y="ECDF − uniform", colour="", linetype="")
+        + theme(figure_size=(7, 1.2 + 1.35 * -(-len(names) // ncol)))
+    )

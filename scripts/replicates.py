@@ -1,0 +1,159 @@
+"""Simulate, fit and compare many times over, into one tidy frame."""
+
+import traceback
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xarray as xr
+
+from scripts.helpers import claim_entry, read_entry, summarise, write_entry
+from scripts.pmwg.fingerprint import fingerprint
+from scripts.pmwg.progress import progress
+from scripts.workers import each
+
+RANKED = 99  # the truth is ranked among this many draws, so a rank runs from 0 to 99
+MIN_ESS, MAX_RHAT = 50, 1.1  # beyond these a fit is unconverged, whatever its sampler says
+STATUSES = ["converged", "unconverged", "failed"]
+ESTIMATES = ["truth", "mean", "sd", "q5", "q95", "rhat", "ess_bulk"]
+COLUMNS = pl.Schema(
+    {"status": pl.String, "variable": pl.String}
+    | dict.fromkeys(ESTIMATES, pl.Float64)
+    | {"rank": pl.Int64, "message": pl.String}
+)
+
+type Simulate = Callable[..., tuple[xr.Dataset, Any]]
+type Fit = Callable[[Any, int], xr.DataTree]
+type Quantities = Callable[[xr.Dataset, Any], xr.Dataset]
+
+
+def run(
+    name: str,
+    simulate: Simulate,
+    fit: Fit,
+    quantities: Quantities | None = None,
+    *,
+    replicates: int,
+    seed: int,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> pl.DataFrame:
+    """A row for each quantity of each replicate, or one row for a replicate that failed.
+
+    `simulate(rng, **design)` returns the true parameters and the data, and `fit(data, seed)` a
+    DataTree. `quantities(parameters, data)` turns the truth and the posterior alike into what is
+    compared; by default that is every true parameter. Each combination of the values in `vary` is
+    a design with `replicates` of its own.
+
+    The work goes to `workers` local processes (by default one a core), or to the Dask cluster at
+    the address `scheduler`. Each replicate is cached unless it failed.
+    """
+    vary = {key: np.asarray(values).tolist() for key, values in (vary or {}).items()}
+    designs = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
+    if replicates < 1 or not designs or any(len(set(v)) < len(v) for v in vary.values()):
+        raise ValueError("A study needs at least one replicate, and distinct values to vary.")
+    if taken := set(vary) & {"replicate", *COLUMNS}:
+        raise ValueError(f"'{taken.pop()}' is a column of the results. Vary it by another name.")
+
+    one = partial(_replicate, simulate, fit, quantities, seed)
+    study = fingerprint(one)
+    tasks = {
+        claim_entry(name, fingerprint(study, sorted(design.items()), number)): (design, number)
+        for design in designs
+        for number in range(replicates)
+    }
+    results = {}
+    for entry in tasks:
+        with suppress(LookupError):
+            results[entry] = read_entry(entry)
+    missing = {entry: task for entry, task in tasks.items() if entry not in results}
+    with (
+        progress(name, len(missing), show=bool(missing)) as bar,
+        closing(each(one, missing, workers, scheduler)) as finished,
+    ):
+        for entry, rows in finished:
+            results[entry] = rows if rows["status"][0] == "failed" else write_entry(entry, rows)
+            bar.update()
+
+    frames = [results[entry] for entry in tasks]
+    index = pl.DataFrame([design | {"replicate": number} for design, number in tasks.values()])
+    frame = index[np.arange(len(frames)).repeat([len(f) for f in frames])].hstack(pl.concat(frames))
+    if (frame["status"] == "failed").all():
+        raise RuntimeError(f"Every replicate of {name} failed. The first: {frame['message'][0]}")
+    return frame.rechunk()
+
+
+def streams(seed: int, number: int, **design: Any) -> tuple[np.random.Generator, int]:
+    """A replicate's generator for simulating and its seed for fitting: enough to replay it."""
+    place = zlib.crc32(repr(sorted(design.items())).encode())
+    simulation, sampling = np.random.SeedSequence(seed, spawn_key=(place, number)).spawn(2)
+    return np.random.default_rng(simulation), int(sampling.generate_state(1)[0] // 2)
+
+
+def _replicate(
+    simulate: Simulate,
+    fit: Fit,
+    quantities: Quantities | None,
+    seed: int,
+    design: dict[str, Any],
+    number: int,
+) -> pl.DataFrame:
+    """One replicate's rows. Its data and draws end here."""
+    rng, fit_seed = streams(seed, number, **design)
+    message = None
+    try:
+        truth, data = simulate(rng, **design)
+        try:
+            fitted = fit(data, fit_seed)
+        except Exception as error:
+            fitted, message = getattr(error, "fit", None), str(error)  # type: ignore[assignment]
+            if fitted is None:  # both samplers attach their draws to a failure to converge
+                raise
+        truth, draws = truth.expand_dims(["chain", "draw"]), fitted["posterior"].to_dataset()
+        if quantities:
+            truth, draws = quantities(truth, data), quantities(draws, data)
+        rows = compare(truth.squeeze(["chain", "draw"], drop=True), draws, rng)
+    except Exception as error:
+        where = traceback.extract_tb(error.__traceback__)[-1].name
+        failure = {"status": "failed", "message": f"{type(error).__name__} in {where}: {error}"}
+        return pl.from_dicts([failure], COLUMNS)
+
+    mixed = (pl.col("ess_bulk").fill_nan(0) >= MIN_ESS) & (pl.col("rhat") <= MAX_RHAT)
+    mixed &= pl.col("sd") > 0
+    fixed = (pl.col("q5") == pl.col("truth")) & (pl.col("q95") == pl.col("truth"))
+    if message is None and len(poor := rows.filter(~mixed, ~fixed).sort("ess_bulk")):
+        variable, rhat, ess = poor.select("variable", "rhat", "ess_bulk").row(0)
+        message = f"{variable} has R-hat {rhat:.2f} and ESS {ess:.0f}."
+    status = "converged" if message is None else "unconverged"
+    rows = rows.with_columns(status=pl.lit(status), message=pl.lit(message))
+    return rows.select(COLUMNS.names()).cast(COLUMNS)
+
+
+def compare(truth: xr.Dataset, draws: xr.Dataset, rng: np.random.Generator) -> pl.DataFrame:
+    """`summarise` with each quantity's `truth`, matched by label, and the truth's `rank`.
+
+    The rank counts the draws below the truth, out of `RANKED` evenly spaced ones, so that they
+    are nearly independent. Ties are broken at random.
+    """
+    if (count := draws.sizes["chain"] * draws.sizes["draw"]) < RANKED:
+        raise ValueError(f"A rank needs {RANKED} draws, and the fit has {count}.")
+    spaced = np.arange(RANKED) * count // RANKED
+    truths, samples = [], []
+    for name, value in truth.data_vars.items():
+        x = draws[name].transpose(..., "chain", "draw")
+        labels = {dim: x[dim].values for dim in value.indexes if dim in x.indexes}
+        truths.append(value.sel(labels).transpose(*x.dims[:-2]).values.ravel())
+        samples.append(x.values.reshape(-1, count))
+    true, sample = np.concat(truths).astype(float)[:, None], np.concat(samples)
+    if not (np.isfinite(true).all() and np.isfinite(sample).all()):
+        raise ValueError("The truth or the posterior holds a value that is not finite.")
+    below, level = ((test(sample[:, spaced], true)).sum(axis=1) for test in (np.less, np.equal))
+    with np.errstate(all="ignore"):  # a constant, such as a fixed parameter, has no R-hat
+        table = summarise(draws, list(map(str, truth.data_vars)))
+    return table.with_columns(truth=true[:, 0], rank=below + rng.integers(level + 1))

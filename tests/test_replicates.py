@@ -1,0 +1,237 @@
+"""The runner gives the same rows however the work is divided, interrupted or added to."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+from conjugate import fit, simulate
+from polars.testing import assert_frame_equal
+
+from scripts import helpers, replicates, workers
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(helpers, "CACHE", tmp_path / "cache")
+    return helpers.CACHE
+
+
+def run(fit=fit, count=6, **options):
+    return replicates.run("toy", simulate, fit, **{"replicates": count, "seed": 1} | options)
+
+
+def written(cache):
+    return {path: path.stat().st_mtime_ns for path in cache.glob("*.pkl")}
+
+
+def empty(cache):
+    for path in cache.glob("*.pkl"):
+        path.unlink()
+
+
+def test_a_row_is_what_replaying_the_replicate_gives():
+    results = run(vary={"n": [4, 9]})
+    assert results.columns == ["n", "replicate", *replicates.COLUMNS]
+    assert results["truth"].n_unique() == len(results) == 2 * 6 * 2
+    rng, seed = replicates.streams(1, 3, n=9)
+    truth, y = simulate(rng, n=9)
+    row = results.filter(n=9, replicate=3, variable="mu[b]").row(0, named=True)
+    assert row["truth"] == truth["mu"].sel(group="b")
+    assert row["mean"] == pytest.approx(fit(y, seed)["posterior"]["mu"].sel(group="b").mean())
+    assert set(run(seed=2, vary={"n": [4]})["truth"]).isdisjoint(results["truth"])
+
+
+def test_only_new_replicates_are_computed_and_all_are_claimed(cache, monkeypatch):
+    few = run(count=3, vary={"n": [9]})
+    before = written(cache)
+    monkeypatch.setenv("QUARTO_DOCUMENT_FILE", "page.qmd")
+    more = run(count=5, vary={"n": np.array([4, 9])})
+    assert_frame_equal(more.filter(pl.col("replicate") < 3, n=9), few, check_exact=True)
+    assert before.items() < written(cache).items()
+    assert sorted((cache / "used/page.txt").read_text().split()) == sorted(
+        path.name for path in written(cache)
+    )
+    assert len(written(cache)) == 10
+
+
+def test_an_edited_fit_is_not_served_from_the_cache():
+    assert (run(partial(fit, width=2))["sd"] > 1.5 * run(partial(fit, width=1))["sd"]).all()
+
+
+def test_quantities_apply_to_truth_and_posterior_alike():
+    def gap(parameters, y):
+        return xr.Dataset({"gap": parameters["mu"].diff("group").squeeze("group", drop=True)})
+
+    both = (
+        run().group_by("replicate", maintain_order=True).agg(pl.col("truth", "mean").diff().sum())
+    )
+    assert_frame_equal(run(quantities=gap).select(both.columns), both)
+
+
+def test_the_truth_is_matched_by_label_and_ties_are_broken_at_random():
+    draws = xr.Dataset({"x": (["k", "chain", "draw"], np.zeros((2, 2, 50)))}, {"k": ["a", "b"]})
+    truth, rng = xr.Dataset({"x": ("k", [1, 0])}, {"k": ["b", "a"]}), np.random.default_rng(1)
+    rows = pl.concat(replicates.compare(truth, draws, rng) for _ in range(20))
+    assert set(rows.filter(variable="x[b]")["rank"]) == {replicates.RANKED}
+    assert rows.filter(variable="x[a]")["rank"].n_unique() > 10
+
+
+def unreliable(y, seed):
+    """By its seed: fails, gives up with its draws, returns a chain that drifts, or succeeds."""
+    fitted = fit(y, seed)
+    if seed % 4 == 0:
+        raise ZeroDivisionError("no luck")
+    if seed % 4 == 1:
+        error = RuntimeError("gave up")
+        error.fit = fitted
+        raise error
+    if seed % 4 == 2:
+        fitted["posterior"]["mu"] += np.arange(400)[:, None] / 10
+    return fitted
+
+
+def test_every_replicate_is_accounted_for_and_failures_are_tried_again(cache):
+    results = run(unreliable, 16)
+    kinds = [replicates.streams(1, number)[1] % 4 for number in range(16)]
+    assert set(kinds) == {0, 1, 2, 3}
+    statuses = ["failed", "unconverged", "unconverged", "converged"]
+    messages = ["ZeroDivisionError in unreliable: no luck", "gave up", "R-hat", ""]
+    for kind, rows in zip(kinds, results.partition_by("replicate"), strict=True):
+        assert set(rows["status"]) == {statuses[kind]}
+        assert messages[kind] in (rows["message"][0] or "")
+        assert rows["rank"].count() == (2 if kind else 0)
+    assert len(written(cache)) == 16 - kinds.count(0)
+
+
+def test_a_stuck_chain_is_unconverged_but_a_fixed_parameter_is_not():
+    assert set(run(lambda y, seed: fit(0 * y, seed, width=0), 2)["status"]) == {"unconverged"}
+    fixed = run(quantities=lambda parameters, y: parameters.assign(one=0 * parameters["mu"] + 1))
+    assert set(fixed["status"]) == {"converged"}
+
+
+def test_mistakes_in_the_study_are_named():
+    with pytest.raises(RuntimeError, match="Every replicate .* needs 99 draws"):
+        run(partial(fit, draws=50), 2)
+    with pytest.raises(RuntimeError, match="Every replicate .* not finite"):
+        run(partial(fit, width=np.nan), 2)
+    with pytest.raises(ValueError, match="'sd' is a column"):
+        run(vary={"sd": [1, 2]})
+    for options in {"count": 0}, {"vary": {"n": []}}, {"vary": {"n": [4, 4]}}:
+        with pytest.raises(ValueError, match="at least one replicate"):
+            run(**options)
+
+
+def test_draws_stay_in_the_worker(cache):
+    def large(y, seed):
+        fitted = fit(y, seed)
+        fitted["posterior"]["ballast"] = ("many", np.ones(2_500_000))  # 20 MB
+        return fitted
+
+    tracemalloc.start()
+    run(large, 10)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
+    assert max(path.stat().st_size for path in written(cache)) < 5_000
+
+
+def test_a_local_worker_has_one_thread():
+    def threads():
+        import numba
+        from threadpoolctl import threadpool_info
+
+        pools = [pool["num_threads"] for pool in threadpool_info()]
+        return os.getpid(), {*pools, pl.thread_pool_size(), numba.config.NUMBA_NUM_THREADS}
+
+    seen = [result for _, result in workers.each(threads, dict.fromkeys(range(8), ()))]
+    assert all(counts == {1} for _, counts in seen)
+    assert len({pid for pid, _ in seen}) <= os.process_cpu_count()
+
+
+def test_an_interrupted_study_resumes_on_another_number_of_workers(cache, monkeypatch):
+    whole = run(count=8)
+    empty(cache)
+
+    def interrupt_at_the_fourth(path, rows):
+        if len(written(cache)) == 3:
+            raise KeyboardInterrupt
+        return helpers.write_entry(path, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(replicates, "write_entry", interrupt_at_the_fourth)
+        run(count=8)
+    before = written(cache)
+    assert_frame_equal(run(count=8, workers=1), whole, check_exact=True)
+    assert len(before) == 3 and before.items() < written(cache).items()
+
+
+@contextmanager
+def cluster(folder):
+    """A scheduler and two workers on loopback, in a folder from which `scripts` cannot be found."""
+    folder.mkdir()
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    start = partial(subprocess.Popen, cwd=folder, env=environment, stderr=subprocess.DEVNULL)
+    assert start([sys.executable, "-c", "import scripts"]).wait() == 1
+    dask = [sys.executable, "-m", "dask"]
+    shared = ["--host", "127.0.0.1", "--scheduler-file", "address.json", "--no-dashboard"]
+    shared += ["--dashboard-address", "127.0.0.1:0"]
+    processes = [start([*dask, "scheduler", *shared, "--port", "0"])]
+    for name in "ab":
+        options = ["--nthreads", "1", "--no-nanny", "--local-directory", name]
+        processes.append(start([*dask, "worker", *shared, *options]))
+    try:
+        file, deadline = folder / "address.json", time.monotonic() + 120
+        while not (file.exists() and file.read_text().rstrip().endswith("}")):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        yield json.loads(file.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, cache):
+    width = tmp_path / "width.txt"
+    width.write_text("2")
+    project, marker = str(helpers.ROOT), str(tmp_path / "killed")
+
+    def fit_or_die(y, seed, file=width):
+        if not helpers.__file__.startswith(project):
+            assert str(file) != marker.replace("killed", "width.txt")  # it is the worker's copy
+            if seed == replicates.streams(1, 10)[1] and not Path(marker).exists():
+                Path(marker).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return fit(y, seed, width=float(file.read_text()))
+
+    local = run(fit_or_die, 24)
+    empty(cache)
+    with cluster(tmp_path / "elsewhere") as (address, processes):
+        assert_frame_equal(run(fit_or_die, 24, scheduler=address), local, check_exact=True)
+        assert {process.poll() for process in processes} == {None, -signal.SIGKILL}
+        assert len(written(cache)) == 24
+
+
+def test_a_cluster_runs_the_present_version_of_a_readers_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    module = tmp_path / "readers_model.py"
+    module.write_text("def answer(): return 1")
+    import readers_model
+
+    with cluster(tmp_path / "elsewhere") as (address, _):
+        for answer in (1, 22):
+            module.write_text(f"def answer(): return {answer}")
+            results = workers.each(readers_model.answer, {"task": ()}, scheduler=address)
+            assert dict(results) == {"task": answer}
