@@ -67,6 +67,7 @@ execute:
 filters:
   - { at: post-render, path: docs/theme/colophon.lua }
   - { at: post-render, path: docs/theme/offline.lua }
+  - { at: post-render, path: docs/theme/repeatable.lua }
 
 format:
   html:

@@ -9,10 +9,10 @@ import hashlib
 import json
 import os
 import platform
-import shutil
+import subprocess
 import sys
 from collections.abc import Iterable
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -20,14 +20,13 @@ CONTENTS = "scripts/contents.txt"
 RECORD = "_site/render.json"
 STARTED = ".quarto/sources.json"
 USED = "data/cache/used"
-RAW = ["data/raw/eng-durations.csv", "data/raw/token-measures.csv"]
-NOT_RENDERED = ("tests/", ".ci/", ".git", "README.md", "CITATION.cff", "LICENSE", CONTENTS)
+UNREAD_BY_PAGES = ("tests/test_", ".ci/", ".git", "README.md", "CITATION.cff", "LICENSE", CONTENTS)
 LIBRARIES = ["NumPy", "SciPy", "Numba", "polars", "CmdStanPy", "ArviZ", "plotnine"]
 
 
 def contents(root: Path) -> list[str]:
     """The project's own files."""
-    return (root / CONTENTS).read_text().splitlines()
+    return list(filter(None, (root / CONTENTS).read_text().splitlines()))
 
 
 def digests(root: Path, names: Iterable[str]) -> dict[str, str]:
@@ -38,53 +37,67 @@ def digests(root: Path, names: Iterable[str]) -> dict[str, str]:
 
 def sources(root: Path) -> dict[str, str]:
     """The digests of the files that a page can depend on."""
-    return digests(root, [n for n in contents(root) + RAW if not n.startswith(NOT_RENDERED)])
+    return digests(root, [name for name in contents(root) if not name.startswith(UNREAD_BY_PAGES)])
+
+
+def software() -> str:
+    """The versions that a colophon states."""
+    from cmdstanpy import cmdstan_version  # slow to import, and only needed here
+
+    program = Path(os.environ.get("QUARTO_BIN_PATH", ""), "quarto")
+    quarto = subprocess.check_output([program, "--version"], text=True).strip()
+    names = [f"Quarto {quarto}", f"Python {platform.python_version()}"]
+    names += [f"{name} {version(name)}" for name in LIBRARIES]
+    if stan := cmdstan_version():
+        names.append(f"CmdStan {stan[0]}.{stan[1]}")
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def note_software(project: Path) -> None:
-    """Leave the installed versions where the colophon of the project's pages will find them."""
-    from cmdstanpy import cmdstan_version  # slow to import, and only needed here
-
-    software = [f"Python {platform.python_version()}"]
-    software += [f"{name} {version(name)}" for name in LIBRARIES]
-    if stan := cmdstan_version():
-        software.append(f"CmdStan {stan[0]}.{stan[1]}")
+    """Leave the versions where the colophon of the project's pages will find them."""
     (project / ".quarto").mkdir(exist_ok=True)
-    (project / ".quarto/software.txt").write_text(f"{', '.join(software[:-1])} and {software[-1]}")
+    (project / ".quarto/software.txt").write_text(software())
 
 
-def before(root: Path, pages: list[str], whole: bool) -> None:
-    """Forget which cache entries these pages used last time, and note the sources."""
-    note_software(root)
-    for page in pages:
-        (root / USED / f"{Path(page).stem}.txt").unlink(missing_ok=True)
-    if whole:
-        (root / STARTED).write_text(json.dumps(sources(root)))
+def installed() -> dict[str, list[str]]:
+    """The exact version of every package in the environment, compiler and libraries included."""
+    return {
+        "conda-forge": sorted(file.stem for file in Path(sys.prefix).glob("conda-meta/*.json")),
+        "Python": sorted({f"{d.name}=={d.version}" for d in distributions()}, key=str.lower),
+    }
 
 
-def after(root: Path, pages: list[str], whole: bool) -> None:
-    """Publish the result tables that a whole render wrote, and record what it made and used."""
-    if not whole:
-        return
+def before(root: Path, pages: list[str]) -> None:
+    """Forget the last whole render and the cache entries that it used, and note the sources."""
+    (root / RECORD).unlink(missing_ok=True)
+    for used in root.glob(f"{USED}/*.txt"):
+        used.unlink(missing_ok=True)
+    (root / STARTED).write_text(json.dumps({"pages": pages, "sources": sources(root)}))
+
+
+def after(root: Path) -> None:
+    """Record what a whole render made and used: the site, result tables and cache entries."""
+    record = json.loads((root / STARTED).read_text())
     started = (root / STARTED).stat().st_mtime_ns
     tables = [t for t in root.glob("data/results/*.csv") if t.stat().st_mtime_ns >= started]
-    for table in tables:
-        published = root / "_site" / table.relative_to(root)
-        published.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(table, published)
-    lists = [root / USED / f"{Path(page).stem}.txt" for page in pages]
+    lists = [root / USED / f"{Path(page).stem}.txt" for page in record["pages"]]
     entries = {name for used in lists if used.exists() for name in used.read_text().splitlines()}
     products = [*tables, *root.glob("_site/**/*"), *(root / "data/cache" / e for e in entries)]
-    record = {
-        "sources": json.loads((root / STARTED).read_text()),
-        "products": digests(
-            root, {path.relative_to(root).as_posix() for path in products} - {RECORD}
-        ),
+    record |= {
+        "products": digests(root, (path.relative_to(root).as_posix() for path in products)),
+        "software": f"{(root / '.quarto/software.txt').read_text()}, on {platform.machine()} "
+        f"{platform.system()}",
+        "installed": installed(),
     }
     (root / RECORD).write_text(json.dumps(record, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    step, files = {"before": (before, "INPUT"), "after": (after, "OUTPUT")}[sys.argv[1]]
-    pages = os.environ[f"QUARTO_PROJECT_{files}_FILES"].splitlines()
-    step(ROOT, pages, whole="QUARTO_PROJECT_RENDER_ALL" in os.environ)
+    whole = "QUARTO_PROJECT_RENDER_ALL" in os.environ
+    whole &= Path(os.environ["QUARTO_PROJECT_OUTPUT_DIR"]).resolve() == ROOT / "_site"
+    if sys.argv[1] == "before":
+        note_software(ROOT)
+        if whole:
+            before(ROOT, os.environ["QUARTO_PROJECT_INPUT_FILES"].splitlines())
+    elif whole:
+        after(ROOT)

@@ -47,8 +47,10 @@ def source(data: str | None) -> Path | None:
         kernel.InteractiveTB.set_mode("Minimal")  # a fault in the file needs no traceback
         return Path(data)
     parameters: dict[str, Any] = {}
-    injected = next(cell for cell in kernel.user_ns["In"] if "# Injected Parameters" in cell)
-    exec(injected, {}, parameters)
+    injected = [cell for cell in kernel.user_ns["In"] if "# Injected Parameters" in cell]
+    if not injected:
+        raise Stopped('Leave `data = ""` in the page, which is published, and use `-P data:FILE`.')
+    exec(injected[0], {}, parameters)
     page = Path(os.environ["QUARTO_DOCUMENT_PATH"], os.environ["QUARTO_DOCUMENT_FILE"])
     os.chdir(os.environ["PWD"])  # where the reader typed the command
     outcome = f"The report is {make(page, parameters)}"

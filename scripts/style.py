@@ -73,8 +73,9 @@ def use_theme() -> None:
 
 class _Table(GT):
     def _repr_html_(self) -> str:
-        """The table without its own style sheet: the site's theme styles every table alike."""
-        return re.sub(r"<style>.*?</style>", "", self.as_raw_html(), count=1, flags=re.DOTALL)
+        """The bare table, with no style sheet or random id: the site styles every table alike."""
+        html = self.as_raw_html()
+        return html[html.index("<table") : html.rindex("</div>")]
 
 
 def table(frame: pl.DataFrame, decimals: int = 2, **layout: str) -> GT:

@@ -26,7 +26,7 @@ function Pandoc(page)
     seeds = pandoc.Inlines(table.concat(seeds:map(pandoc.utils.stringify), ", "))
   end
   local note = pandoc.Inlines(pandoc.Strong("Colophon."))
-    .. pandoc.Inlines((" Made with Quarto %s, %s. Seeds: "):format(quarto.version, software))
+    .. pandoc.Inlines((" Made with %s. Seeds: "):format(software))
     .. seeds
     .. pandoc.Inlines(".")
   page.blocks:insert(pandoc.Div(pandoc.Para(note), { id = "colophon" }))

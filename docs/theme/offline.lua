@@ -9,7 +9,13 @@ local TYPESET = [[
 document.addEventListener("DOMContentLoaded", () => {
   for (const formula of document.querySelectorAll("span.math")) {
     const displayMode = formula.classList.contains("display");
-    katex.render(formula.textContent, formula, { displayMode, throwOnError: false });
+    const tex = formula.textContent;
+    try {
+      katex.render(tex, formula, { displayMode });
+    } catch (error) {
+      formula.textContent = tex;
+      console.error(error);
+    }
   }
 });
 </script>]]
@@ -31,7 +37,7 @@ function Meta(meta)
       stylesheets = { katex .. "/katex.min.css" },
       resources = pandoc.List(fonts):map(function(font)
         return { name = "fonts/" .. font, path = katex .. "/fonts/" .. font }
-      end),
+      end) .. { { name = "LICENSE", path = katex .. "/../LICENSE" } },
       head = TYPESET,
     })
   end

@@ -1,0 +1,79 @@
+"""A reader's report, made from a stand-in page, leaves no trace outside its own folder."""
+
+import pytest
+from bs4 import BeautifulSoup
+from conftest import files, run
+
+from scripts import archive
+
+PAGE = "docs/own-durations.qmd"
+LABEL = "<b>x</b> $x$ *Zebedee*"
+
+
+@pytest.fixture
+def project(compendium):
+    (compendium / "my data.csv").write_text(f"who,ms,other\n{LABEL},2.5,1\nb,4,2\n")
+    return compendium
+
+
+def git_status(project):
+    return run(project, "git", "status", "--porcelain", "-uall").stdout.splitlines()
+
+
+def published(project):
+    """All that the site, the archive or git can see."""
+    zipped = archive.make(project).read_bytes()
+    return files(project / "_site"), files(project / "data"), zipped, git_status(project)
+
+
+@pytest.mark.parametrize("quarto", [["quarto"], ["env", "quarto"]], ids=["run", "plain Quarto"])
+def test_a_report_goes_to_a_folder_of_its_own(project, quarto):
+    before, earlier = published(project), files(project)
+    options = ["-P", "data:my data.csv", "-P", "column:other"]
+    done = run(project, *quarto, "render", PAGE, *options, check=quarto == ["quarto"])
+
+    (folder,) = project.glob("reports/my-data-*")
+    assert f"The report is {folder / 'report.html'}" in done.stdout
+    assert (folder / "results/total.csv").read_text() == f"who,other\n{LABEL},3\n"
+    assert len(list(folder.glob("cache/total-*.pkl"))) == 1
+    page = BeautifulSoup((folder / "report.html").read_text(), "html.parser")
+    assert f"The first is {LABEL}, with" in page.main.text
+    assert page.main.td.text == LABEL
+    assert [a["href"] for a in page.select("main p a, main figcaption a")] == ["results/total.csv"]
+    assert not page.select("script[src]:not([src^='data:']), link[href]:not([href^='data:'])")
+
+    assert published(project) == before
+    traces = [n for n, content in files(project).items() if b"Zebedee" in content]
+    assert not [n for n in traces if n not in earlier and not n.startswith("reports/")]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-P", "data:absent.csv"], "There is no file"),
+        (["-P", "my data.csv"], "write -P NAME:VALUE"),
+        (["-P", "data:my data.csv", "-P", "column:absent"], "No report was made"),
+    ],
+)
+def test_a_failed_report_says_why_and_leaves_the_site_alone(project, options, message):
+    before = published(project)
+    done = run(project, "quarto", "render", PAGE, *options, check=False)
+    assert done.returncode
+    assert message in done.stdout
+    assert "Traceback" not in done.stdout
+    assert published(project) == before
+
+
+def test_a_file_typed_into_the_page_stops_the_render(project):
+    page = project / PAGE
+    page.write_text(page.read_text().replace('data = ""', 'data = "my data.csv"'))
+    done = run(project, "quarto", "render", check=False)
+    assert done.returncode
+    assert "use `-P data:FILE`" in done.stdout
+    assert "Zebedee" not in (project / "data/results/total.csv").read_text()
+    with pytest.raises(archive.Refused):
+        archive.make(project)
+
+
+def test_git_ignores_a_readers_data_fits_and_reports(rendered):
+    assert git_status(rendered) == ["?? docs/mine.qmd", "?? scripts/mine.py"]
