@@ -1,9 +1,13 @@
 -- End every page with its references, then the software's versions and the page's `seeds:` line.
 
-local cites, places_references = false, false
+local cites, heads_references, places_references = false, false, false
 
 function Cite(cite)
   cites = true
+end
+
+function Header(header)
+  heads_references = heads_references or header.identifier == "references"
 end
 
 function Div(div)
@@ -12,7 +16,9 @@ end
 
 function Pandoc(page)
   if cites and not places_references then
-    page.blocks:insert(pandoc.Header(2, "References", { id = "references", class = "unnumbered" }))
+    if not heads_references then
+      page.blocks:insert(pandoc.Header(2, "References", { id = "references" }))
+    end
     page.blocks:insert(pandoc.Div({}, { id = "refs" }))
   end
 
