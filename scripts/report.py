@@ -67,6 +67,9 @@ class Stopped(Exception):
 def make(page: Path, parameters: dict[str, Any], options: tuple[str, ...] = ()) -> Path:
     """Render a page with these parameters and further options for Quarto; return the report."""
     text, name = page.read_text(), "simulated"
+    known = defaults(page)
+    if unknown := [key for key in parameters if key not in known]:
+        raise Stopped(f"{page.name} has no parameter `{unknown[0]}`. It has {', '.join(known)}.")
     if parameters.get("data"):
         file = Path(str(parameters["data"])).expanduser().resolve()
         if not file.is_file():
@@ -77,6 +80,7 @@ def make(page: Path, parameters: dict[str, Any], options: tuple[str, ...] = ()) 
     # Another file of the same name, or another model of this one, gets another folder.
     folder = REPORTS / f"{name}-{page.stem}-{hashlib.sha256(settings.encode()).hexdigest()[:6]}"
     folder.mkdir(parents=True, exist_ok=True)
+    (folder / "report.html").unlink(missing_ok=True)  # the file may have changed since
     (folder / "parameters.yml").write_text(settings)
     (folder / "_quarto.yml").write_text(yaml.safe_dump(_project()))
     (folder / "report.qmd").write_text(text.replace("{{< include ", "{{< include ../../docs/"))
@@ -87,6 +91,20 @@ def make(page: Path, parameters: dict[str, Any], options: tuple[str, ...] = ()) 
     if subprocess.run(command, cwd=folder, env=os.environ | {"SFR_REPORT": str(folder)}).returncode:
         raise Stopped(f"No report was made. Any fit that finished is kept in {folder}")
     return folder / "report.html"
+
+
+def defaults(page: Path) -> dict[str, Any]:
+    """A page's parameters, with the values that its tagged chunk gives them."""
+    values: dict[str, Any] = {}
+    if chunk := re.search(r"^#\| tags:.*?parameters.*?$(.*?)^```", page.read_text(), re.M | re.S):
+        exec(chunk[1], {}, values)
+    return values
+
+
+def _typed(value: str, default: object) -> Any:
+    """A `-P` value as YAML, except that text stays text: a column may be called `no` or `007`."""
+    is_text = isinstance(default, str) and not value.startswith(("[", "{"))
+    return value if is_text else yaml.safe_load(value)
 
 
 def _project() -> dict[str, Any]:
@@ -109,13 +127,13 @@ def main(arguments: list[str]) -> None:
         parser.error("name a page, such as docs/own-durations.qmd")
     options.remove(page)
     try:
-        file = given.execute_params
+        known, file = defaults(Path(page)), given.execute_params
         parameters = (file and yaml.safe_load(file.read_text())) or {}
         for pair in given.execute_param:
             if not (match := re.fullmatch(r"(\w+)[:=](.*)", pair, re.DOTALL)):
                 parser.error(f"write -P NAME:VALUE, not -P {pair}")
             name, value = match.groups()
-            parameters[name] = value if name == "data" else yaml.safe_load(value)
+            parameters[name] = value if name == "data" else _typed(value, known.get(name))
         print(f"The report is {make(Path(page), parameters, tuple(options))}")
     except (Stopped, OSError, yaml.YAMLError) as error:
         sys.exit(str(error))

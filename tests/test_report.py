@@ -12,7 +12,7 @@ LABEL = "<b>x</b> $x$ *Zebedee*"
 
 @pytest.fixture
 def project(compendium):
-    (compendium / "my data.csv").write_text(f"who,ms,other\n{LABEL},2.5,1\nb,4,2\n")
+    (compendium / "my data.csv").write_text(f"who,ms,007\n{LABEL},2.5,1\nb,4,2\n")
     return compendium
 
 
@@ -26,15 +26,19 @@ def published(project):
     return files(project / "_site"), files(project / "data"), zipped, git_status(project)
 
 
-@pytest.mark.parametrize("quarto", [["quarto"], ["env", "quarto"]], ids=["run", "plain Quarto"])
-def test_a_report_goes_to_a_folder_of_its_own(project, quarto):
+@pytest.mark.parametrize(
+    ("quarto", "column"),
+    [(["quarto"], "007"), (["env", "quarto"], "'007'")],
+    ids=["run", "plain Quarto"],
+)
+def test_a_report_goes_to_a_folder_of_its_own(project, quarto, column):
     before, earlier = published(project), files(project)
-    options = ["-P", "data:my data.csv", "-P", "column:other"]
+    options = ["-P", "data:my data.csv", "-P", f"column:{column}"]
     done = run(project, *quarto, "render", PAGE, *options, check=quarto == ["quarto"])
 
     (folder,) = project.glob("reports/my-data-*")
     assert f"The report is {folder / 'report.html'}" in done.stdout
-    assert (folder / "results/total.csv").read_text() == f"who,other\n{LABEL},3\n"
+    assert (folder / "results/total.csv").read_text() == f"who,007\n{LABEL},3\n"
     assert len(list(folder.glob("cache/total-*.pkl"))) == 1
     page = BeautifulSoup((folder / "report.html").read_text(), "html.parser")
     assert f"The first is {LABEL}, with" in page.main.text
@@ -51,6 +55,7 @@ def test_a_report_goes_to_a_folder_of_its_own(project, quarto):
     ("options", "message"),
     [
         (["-P", "data:absent.csv"], "There is no file"),
+        (["-P", "data:my data.csv", "-P", "colum:ms"], "no parameter `colum`. It has data, column"),
         (["-P", "my data.csv"], "write -P NAME:VALUE"),
         (["-P", "data:my data.csv", "-P", "column:absent"], "No report was made"),
     ],

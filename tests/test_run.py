@@ -32,6 +32,7 @@ esac
 """
 VENV = f"""
 import pathlib, sys
+print(*sys.argv[2:])
 python = pathlib.Path(sys.argv[1], "bin", "python")
 python.parent.mkdir()
 python.write_text({PYTHON!r})
@@ -121,6 +122,15 @@ def test_two_first_uses_at_once_share_one_install(project):
     both = [project.start("echo", "ran") for _ in range(2)]
     assert [process.communicate()[0] for process in both] == ["ran\n", "ran\n"]
     assert project.installs == 1
+
+
+@pytest.mark.parametrize(("lacks", "works"), [(["ensurepip"], True), (["ensurepip", "pip"], False)])
+def test_either_venv_or_pip_is_enough(project, tmp_path, lacks, works):
+    hide = f"import sys; sys.modules.update(dict.fromkeys({lacks}))"
+    (tmp_path / "sitecustomize.py").write_text(hide)
+    out, err, _ = project.run("echo", "ran")
+    assert (out == "ran\n") == works
+    assert ("--without-pip" if works else "apt install python3-venv") in err
 
 
 def test_an_environment_path_with_a_space_is_refused(project):
