@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from scripts.pmwg import tables
+from scripts.pmwg import sources, tables
 from scripts.pmwg.tables import DataError, find_column, levels, read_table
 from scripts.pmwg.trials import read_trials, trial_table
 
@@ -235,9 +235,10 @@ def test_unreadable_files_are_named(save, tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_SUBJECTS"])
 def test_limits(save, monkeypatch, limit):
     size = len(TEXT.encode()) if limit == "MAX_BYTES" else 3
-    monkeypatch.setattr(tables, limit, size)
+    module = tables if limit == "MAX_SUBJECTS" else sources
+    monkeypatch.setattr(module, limit, size)
     assert_frame_equal(read_trials(save(TEXT)), CLEAN)
-    monkeypatch.setattr(tables, limit, size - 1)
+    monkeypatch.setattr(module, limit, size - 1)
     with pytest.raises(DataError, match="limit"):
         read_trials(save(TEXT))
 

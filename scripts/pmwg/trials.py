@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from .tables import DataError, Source, Table, read_table
+from .columns import DataError
+from .sources import Source
+from .tables import Table, read_table
 
 PER_SECOND = {"s": 1, "ms": 1000}
 FASTEST, SLOWEST = 0.02, 60.0  # seconds: the range of a credible median, not of single trials
