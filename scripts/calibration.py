@@ -111,6 +111,12 @@ def average(value: pl.Expr, name: str) -> list[pl.Expr]:
     return [value.mean().alias(name), (value.std() / pl.len().sqrt()).alias(f"{name}_se")]
 
 
+def root_average(square: pl.Expr, name: str) -> list[pl.Expr]:
+    """The root of the mean over replicates, and `<name>_se` by the delta method."""
+    mean, error = average(square, name)
+    return [mean.sqrt(), error / (2 * mean.sqrt())]
+
+
 def recovery(
     results: pl.DataFrame, *by: str, prior_sd: Mapping[str, float] | None = None
 ) -> pl.DataFrame:
@@ -132,12 +138,11 @@ def recovery(
             pl.len().alias("replicates"),
             pl.col("truth").mean(),
             *average(error, "bias"),
-            *average(error**2, "rmse"),
+            *root_average(error**2, "rmse"),
             *average(pl.col("sd"), "sd"),
             *share(pl.col("truth").is_between("q5", "q95"), "coverage90"),
             *average(pl.col("shrinkage"), "shrinkage"),
         )
-        .with_columns(pl.col("rmse").sqrt(), pl.col("rmse_se") / (2 * pl.col("rmse").sqrt()))
     )
 
 
