@@ -7,29 +7,32 @@ so the density is a loop over response times alone, which the compiler vectorise
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
+import numba
 import numpy as np
 import polars as pl
 
 from . import ballistic, diffusion
-from .fastmath import compiled
-from .likelihood import Likelihood, codes, to_natural
+from .fastmath import compiled, internal
+from .likelihood import Cells, Likelihood, codes, to_natural
 
 FLOOR = 1e-10  # no trial's density counts for less than this, or for more than its inverse
 BLOCK = 28  # so this many densities can be multiplied before a logarithm is needed
-LANES = 4  # a cell is computed in whole vectors, running over into the next cell
+LANES = 8  # a cell is computed in whole vectors, running over into the next cell
 BALLISTIC, DIFFUSION = range(2)
+IN_PYTHON: WeakValueDictionary[int, Likelihood] = WeakValueDictionary()  # the other kernels
 
 
 class Recipes(NamedTuple):
-    """How a subject's parameters become a kernel's values: offset + sign * natural[index].
+    """How a subject's parameters become a kernel's values: offset + sign * natural[place].
 
     The arrays are indexed by design, response and value. The first value is t0.
     """
 
     kernel: int
     draw: Callable[[np.random.Generator, np.ndarray], tuple[np.ndarray, np.ndarray]]
-    index_: np.ndarray
+    place: np.ndarray
     sign: np.ndarray
     offset: np.ndarray
 
@@ -49,8 +52,8 @@ class CellLikelihood(Likelihood):
         super().__init__(trials, links)
         self.design, self.responses = design, responses
         self.recipes, self.contaminant = recipes, contaminant
-        used = zip(recipes.index_[:, 0], recipes.sign[:, 0], strict=True)
-        self.together = [sorted(set(index[sign != 0].tolist())) for index, sign in used]
+        used = zip(recipes.place[:, 0], recipes.sign[:, 0], strict=True)
+        self.together = [sorted(set(place[sign != 0].tolist())) for place, sign in used]
 
         rt, response = trials["rt"].to_numpy(), codes(trials["resp"], responses)
         self.order = np.lexsort((rt, response, design, self.subject_of_trial))
@@ -58,22 +61,25 @@ class CellLikelihood(Likelihood):
         first_trial = np.flatnonzero(np.r_[True, np.diff(keys, axis=0).any(axis=1), True])
         subject, *kind = keys[first_trial[:-1]].T
         rt = np.r_[rt[self.order], np.ones(LANES)]
-        self._cells = (
+        self.cells = Cells(
             recipes.kernel,
+            self.links,
             rt,
             float(contaminant),
             contaminant / len(responses) / (1 + rt) ** 2,
             np.searchsorted(subject, np.arange(len(self.subjects) + 1)),
             first_trial,
-            *(table[*kind] for table in (recipes.index_, recipes.sign, recipes.offset)),
+            *(table[*kind] for table in (recipes.place, recipes.sign, recipes.offset)),
         )
 
     def __call__(self, alpha: np.ndarray) -> np.ndarray:
-        return _log_likelihoods(to_natural(alpha, self.links), *self._cells)[0]
+        densities = np.empty(len(self.cells.rt))
+        stack = np.array(alpha, float, order="C")
+        return np.array([_evaluate(self.cells, one, densities) for one in stack])
 
     def pointwise(self, alpha: np.ndarray) -> np.ndarray:
-        densities = _log_likelihoods(to_natural(alpha[None], self.links), *self._cells)[1]
-        out = np.empty(len(self.order))
+        densities, out = np.empty(len(self.cells.rt)), np.empty(len(self.order))
+        _evaluate(self.cells, np.array(alpha, float, order="C"), densities)
         out[self.order] = np.log(densities[: len(out)])
         return out
 
@@ -82,52 +88,58 @@ class CellLikelihood(Likelihood):
         return np.split(self.order, np.cumsum(np.bincount(self.subject_of_trial))[:-1])
 
     def simulate(self, rng: np.random.Generator, alpha: np.ndarray) -> tuple[np.ndarray, pl.Series]:
-        _, draw, index, sign, offset = self.recipes
-        natural = to_natural(alpha, self.links)[self.subject_of_trial[:, None], index[self.design, 0]]
-        rt, response = draw(rng, offset[self.design, 0] + sign[self.design, 0] * natural)
+        place, sign, offset = (table[self.design, 0] for table in self.recipes[2:])
+        natural = to_natural(alpha, self.links)[self.subject_of_trial[:, None], place]
+        rt, response = self.recipes.draw(rng, offset + sign * natural)
         stray = np.flatnonzero(rng.random(len(rt)) < self.contaminant)
         rt[stray] = rng.pareto(1, len(stray))  # density 1 / (1 + rt)^2
         response[stray] = rng.integers(len(self.responses), size=len(stray))
         return rt, pl.Series(self.responses).gather(response)
 
 
+@internal
+def log_likelihoods(cells: Cells, alpha: np.ndarray) -> np.ndarray:
+    """Each subject's log-likelihood, under any model."""
+    if cells.kernel > DIFFUSION:
+        return _leave_compiled_code(cells.kernel, alpha)
+    return _evaluate(cells, alpha, np.empty(len(cells.rt)))
+
+
+@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _leave_compiled_code(kernel: int, alpha: np.ndarray) -> np.ndarray:
+    with numba.objmode(totals="float64[::1]"):
+        totals = _call_python(kernel, alpha)
+    return totals
+
+
+def _call_python(kernel: int, alpha: np.ndarray) -> np.ndarray:
+    return IN_PYTHON[kernel](alpha[None])[0]
+
+
 @compiled
-def _log_likelihoods(
-    natural: np.ndarray,
-    kernel: int,
-    rt: np.ndarray,
-    contaminant: float,
-    stray: np.ndarray,
-    first_cell: np.ndarray,
-    first_trial: np.ndarray,
-    index: np.ndarray,
-    sign: np.ndarray,
-    offset: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Log-likelihoods by particle and subject, and the last particle's density for each trial."""
-    particles, subjects, _ = natural.shape
-    totals = np.empty((particles, subjects))
-    values, out = np.empty(index.shape[1]), np.empty(len(rt))
-    for s in range(subjects):
+def _evaluate(cells: Cells, alpha: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Each subject's log-likelihood, leaving each trial's density in `out`."""
+    kernel, links, rt, contaminant, stray, first_cell, first_trial, place, sign, offset = cells
+    totals, values = np.empty(len(alpha)), np.empty(place.shape[1])
+    for s, natural in enumerate(to_natural(alpha, links)):
+        possible = True
+        for cell in range(first_cell[s], first_cell[s + 1]):
+            for v in range(len(values)):
+                values[v] = offset[cell, v] + sign[cell, v] * natural[place[cell, v]]
+            start = first_trial[cell]
+            stop = start - (start - first_trial[cell + 1]) // LANES * LANES
+            if kernel == BALLISTIC:
+                ballistic.density(rt[start:stop], values, out[start:stop])
+            else:
+                diffusion.density(rt[start:stop], values, out[start:stop])
+            possible &= contaminant > 0 or values[0] <= rt[start]
         begin, end = first_trial[first_cell[s]], first_trial[first_cell[s + 1]]
-        for k in range(particles):
-            possible = True
-            for cell in range(first_cell[s], first_cell[s + 1]):
-                for v in range(len(values)):
-                    values[v] = offset[cell, v] + sign[cell, v] * natural[k, s, index[cell, v]]
-                start = first_trial[cell]
-                stop = start - (start - first_trial[cell + 1]) // LANES * LANES
-                if kernel == BALLISTIC:
-                    ballistic.density(rt[start:stop], values, out[start:stop])
-                else:
-                    diffusion.density(rt[start:stop], values, out[start:stop])
-                possible &= contaminant > 0 or values[0] <= rt[start]
-            total = _log_product(out[begin:end], 1.0 - contaminant, stray[begin:end])
-            totals[k, s] = total if possible else -np.inf
-    return totals, out
+        total = _log_product(out[begin:end], 1.0 - contaminant, stray[begin:end])
+        totals[s] = total if possible else -np.inf
+    return totals
 
 
-@compiled
+@internal
 def _log_product(density: np.ndarray, share: float, stray: np.ndarray) -> float:
     """Mix the contaminants into the densities, in place, and sum their logarithms."""
     for i in range(len(density)):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .columns import DataError, find_column
 from .likelihood import MAX_PARAMETERS, codes
-from .tables import DataError, find_column, levels
+from .tables import levels
 
 MAX_RESPONSES = 20
 PER_RESPONSE = ("resp", "match")  # factors that belong to an accumulator, not to a trial
@@ -55,7 +56,8 @@ class Design:
             kinds, where = np.unique(grid.reshape(-1, len(by) + 1), axis=0, return_inverse=True)
             self.where[family] = len(self.names) + where.reshape(shape)
             for kind in kinds[:, 1:]:
-                self.names.append(_name(family, [labels[f][i] for f, i in zip(by, kind, strict=True)]))
+                own = [labels[factor][i] for factor, i in zip(by, kind, strict=True)]
+                self.names.append(_name(family, own))
                 self.families.append(family)
         if twice := [name for name in set(self.names) if self.names.count(name) > 1]:
             raise DataError(f"Two parameters would both be called '{twice[0]}'. Change a label.")
@@ -71,7 +73,7 @@ def _name(family: str, labels: list[Any]) -> str:
 def _factor(trials: pl.DataFrame, name: str) -> pl.Series:
     column = trials[find_column(trials.columns, name)]
     if column.name in ("subject", "rt", "resp"):
-        raise DataError(f"'{name}' is not a condition. Name a column that was set before the trial.")
+        raise DataError(f"'{name}' is not a condition. Name a column set before the trial.")
     if column.has_nulls():
         raise DataError(
             f"Column '{column.name}' has no value for trial {column.is_null().arg_true()[0] + 1}, "
@@ -90,7 +92,7 @@ def _responses(trials: pl.DataFrame, stimuli: list[Any], given: Sequence[Any] | 
     responses = list(given or (seen if len(seen) > 1 else stimuli or seen or [1, 2]))
     if strangers := [label for label in seen + stimuli if label not in responses]:
         raise DataError(
-            f"{strangers[0]!r} occurs as a response or stimulus, but the responses are {responses}. "
+            f"{strangers[0]!r} is a response or stimulus, but the responses are {responses}. "
             "Use the same labels for both, or list every possible one with `responses`."
         )
     if not 2 <= len(set(responses)) == len(responses) <= MAX_RESPONSES:

@@ -12,19 +12,25 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 # Numba's cache notices edits to a function's own file only, not to the functions it calls.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-_VERSION = hashlib.sha256(__name__.encode() + _SOURCES).hexdigest()[:8]
+VERSION = hashlib.sha256(__name__.encode() + _SOURCES).hexdigest()[:8]
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, keep the result on disk, and run without Python's global lock."""
-    function.__qualname__ += f"_{_VERSION}"
+    function.__qualname__ += f"_{VERSION}"
     return numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def internal(function: Callable[..., Any]) -> Any:
+    """Compile for compiled callers only, which saves building a way in from Python."""
+    return register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -1,23 +1,48 @@
 """What the sampler needs to know about a model once it has met its trials."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
+from .fastmath import compiled
 from .tables import levels
 
 MAX_PARAMETERS = 40
+MAX_EFFECTS = 20_000  # subjects times parameters
 LINKS = ("log", "identity", "logit")
+LOG, IDENTITY, LOGIT = range(3)
 
 
+@compiled
 def to_natural(alpha: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """Take parameters, along the last axis, from the sampler's scale to their own."""
-    natural = np.exp(np.minimum(alpha, 300.0), out=alpha.copy(), where=links == "log")
-    return expit(alpha, out=natural, where=links == "logit")
+    """Take parameters, one to a column, from the sampler's scale to their own."""
+    natural = alpha.copy()
+    for row in natural:
+        for i, link in enumerate(links):
+            if link == LOG:
+                row[i] = math.exp(min(row[i], 300.0))
+            elif link == LOGIT:
+                row[i] = 1 / (1 + math.exp(-row[i]))
+    return natural
+
+
+class Cells(NamedTuple):
+    """A likelihood as plain arrays, for compiled code. `cells.py` builds and reads them."""
+
+    kernel: int
+    links: np.ndarray = np.zeros(0, int)
+    rt: np.ndarray = np.zeros(0)
+    contaminant: float = 0.0
+    stray: np.ndarray = np.zeros(0)  # the contaminants' part of each trial's density
+    first_cell: np.ndarray = np.zeros(0, int)  # of each subject
+    first_trial: np.ndarray = np.zeros(0, int)  # of each cell
+    place: np.ndarray = np.zeros((0, 0), int)
+    sign: np.ndarray = np.zeros((0, 0))
+    offset: np.ndarray = np.zeros((0, 0))
 
 
 def codes(column: pl.Series, labels: Sequence[Any]) -> np.ndarray:
@@ -28,6 +53,7 @@ def codes(column: pl.Series, labels: Sequence[Any]) -> np.ndarray:
 class Likelihood(ABC):
     """A model bound to trials. `alpha` has a row a subject and a column a parameter."""
 
+    cells: Cells
     compiled = False  # whether chains can run on several threads at once
 
     def __init__(self, trials: pl.DataFrame, links: dict[str, str]) -> None:
@@ -36,9 +62,14 @@ class Likelihood(ABC):
                 f"The model has {len(links):,} free parameters; it may have 1 to {MAX_PARAMETERS}."
             )
         self.parameters = list(links)
-        self.links = np.array(list(links.values()))
+        self.links = np.array([LINKS.index(link) for link in links.values()])
         self.families = list(links)  # the name that sets a prior for several parameters: b for b1
         self.subjects = levels(trials["subject"])
+        if (effects := len(self.subjects) * len(links)) > MAX_EFFECTS:
+            raise ValueError(
+                f"{len(self.subjects):,} subjects with {len(links)} parameters make {effects:,} "
+                f"subject effects; a model may have {MAX_EFFECTS:,}."
+            )
         self.subject_of_trial = codes(trials["subject"], self.subjects)
         self.together = [list(range(len(links)))]  # sets of parameters that meet in a trial
         self.guess = np.zeros((len(self.subjects), len(links)))

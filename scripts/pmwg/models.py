@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from . import ballistic, cells, diffusion
+from .columns import DataError
 from .design import PER_RESPONSE, Design
 from .likelihood import Likelihood
-from .tables import DataError
 
 type Slot = tuple[Any, Any, Any]  # a kernel value: (parameter, sign, offset), each by condition
 
@@ -47,7 +47,9 @@ class BuiltIn(ABC):
             if set(self._factors(family)) & set(PER_RESPONSE) and family not in self.ACCUMULATORS:
                 raise ValueError(f"The {model}'s {family} cannot depend on the response.")
             if "match" in self._factors(family) and not self.stimulus:
-                raise ValueError("To vary by 'match', name the correct response's column: stimulus=")
+                raise ValueError(
+                    "To vary by 'match', give the column of correct responses as `stimulus`."
+                )
 
     def bind(self, trials: pl.DataFrame) -> Likelihood:
         """The likelihood of these trials. Without `rt` and `resp` it can only simulate."""
@@ -61,7 +63,9 @@ class BuiltIn(ABC):
 
         slots = [self._slots(design, response) for response in range(len(design.responses))]
         conditions = len(design.where["t0"])
-        table = [[[np.broadcast_to(x, conditions) for x in slot] for slot in some] for some in slots]
+        table = [
+            [[np.broadcast_to(x, conditions) for x in slot] for slot in some] for some in slots
+        ]
         index, sign, offset = np.array(table, float).transpose(2, 3, 0, 1).copy()
         index = index.astype(int)
         offset += sign * np.nan_to_num(constant)[index]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import invwishart
 
 from .likelihood import Likelihood
 
@@ -22,6 +23,13 @@ class GroupPrior(NamedTuple):
     sd: np.ndarray
     scale: np.ndarray
     df: float
+
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Group means, their covariance and its spreads."""
+        d = len(self.mean)
+        spread = np.sqrt(self.df) * self.scale * np.abs(rng.standard_normal(d))
+        unscaled = invwishart.rvs(self.df + d - 1, np.eye(d), random_state=rng)
+        return rng.normal(self.mean, self.sd), unscaled * np.outer(spread, spread), spread
 
 
 @dataclass(frozen=True)
@@ -55,4 +63,6 @@ class Prior:
             )
         default = getattr(Prior, field)
         pairs = zip(names, likelihood.families, strict=True)
-        return np.array([given.get(own, given.get(family, default)) for own, family in pairs], float)
+        return np.array(
+            [given.get(own, given.get(family, default)) for own, family in pairs], float
+        )

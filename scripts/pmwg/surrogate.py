@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .likelihood import Likelihood
+from .fastmath import exp, internal
+from .likelihood import LOG, Likelihood
 
 MAX_TERMS = 700  # a cubic with more terms than this costs more to fit than it saves
 
@@ -42,33 +43,51 @@ def fit_gaussian(likelihood: Likelihood, alpha: np.ndarray) -> Gaussian:
     return Gaussian(gradient + np.matvec(precision, alpha), precision)
 
 
-def monomials(together: list[list[int]], one: int) -> np.ndarray:
-    """Index triples for all products of up to three parameters that meet in some trial."""
-    triples = {t for group in together for t in combinations_with_replacement([*group, one], 3)}
+def monomials(likelihood: Likelihood) -> np.ndarray:
+    """Index triples for the products of up to three parameters that meet in some trial."""
+    one = len(likelihood.parameters)
+    groups = [[*group, one] for group in likelihood.together]
+    triples = {t for group in groups for t in combinations_with_replacement(group, 3)}
     if len(triples) > MAX_TERMS:
         triples = {t for t in triples if t[2] == one or t[0] == t[2]}
     return np.array(sorted(triples))
 
 
-def fit_cubic(
-    likelihood: Likelihood, alpha: np.ndarray, loglik: np.ndarray, weight: np.ndarray
-) -> Cubic:
-    """Weighted least squares through the points (alpha, loglik), whose first axis is the point."""
-    points, subjects, one = alpha.shape
-    curved = likelihood.links == "log"
-    centre = np.median(alpha, axis=0)
-    triples = monomials(likelihood.together, one)
+def fit_cubic(likelihood: Likelihood, alpha: np.ndarray, loglik: np.ndarray) -> Cubic:
+    """Least squares through the draws (alpha, loglik), whose first axis is the draw."""
+    draws, subjects, d = alpha.shape
+    curved, centre = likelihood.links == LOG, np.median(alpha, axis=0)
+    triples = monomials(likelihood)
     coefficients = np.empty((len(triples), subjects))
     for s in range(subjects):
-        offset = alpha[:, s] - centre[s]
-        x = np.vstack([np.where(curved, np.expm1(offset.clip(max=30)), offset).T, np.ones(points)])
-        design = x[triples[:, 0]] * x[triples[:, 1]] * (x * weight[:, s])[triples[:, 2]]
-        gram = design @ design.T
+        x = np.vstack([(alpha[:, s] - centre[s]).T, np.ones(draws)])
+        x[:d][curved] = np.expm1(x[:d][curved].clip(max=50))
+        design = x[triples[:, 0]] * x[triples[:, 1]] * x[triples[:, 2]]
+        gram, heights = design @ design.T, loglik[:, s] - loglik[:, s].mean()
         size = np.sqrt(gram.diagonal()) + 1e-100
-        heights = np.where(weight[:, s] > 0, loglik[:, s] - loglik[:, s].max(), 0) * weight[:, s]
-        gram = gram / size / size[:, None] + 1e-10 * np.eye(len(triples))
+        gram = gram / size / size[:, None] + 1e-10 * np.eye(len(gram))  # solvable for any draws
         coefficients[:, s] = np.linalg.solve(gram, design @ heights / size) / size
     turns = np.vstack([triples[:, order] for order in ([0, 1, 2], [1, 0, 2], [2, 0, 1])])
     terms, first, repeats = np.unique(turns, axis=0, return_index=True, return_counts=True)
-    weights = repeats[:, None] * coefficients[first % len(triples)]
-    return Cubic(centre.T.copy(), curved, terms.astype(np.uint32), weights)
+    weights, keep = repeats[:, None] * coefficients[first % len(triples)], terms[:, 0] < d
+    return Cubic(centre.T.copy(), curved, terms[keep].astype(np.uint32), weights[keep])
+
+
+@internal
+def cubic_slopes(cubic: Cubic, alpha: np.ndarray, x: np.ndarray, slope: np.ndarray) -> None:
+    """Fill `slope` with the cubics' gradients. The last row of the scratch `x` must hold ones."""
+    centre, curved, terms, weights = cubic
+    d, n = centre.shape
+    for i in range(d):
+        for s in range(n):
+            offset = alpha[i, s] - centre[i, s]
+            x[i, s] = exp(offset) - 1.0 if curved[i] else offset
+            slope[i, s] = 0.0
+    for t in range(len(terms)):
+        i, j, k = terms[t, 0], terms[t, 1], terms[t, 2]
+        for s in range(n):
+            slope[i, s] += weights[t, s] * x[j, s] * x[k, s]
+    for i in range(d):
+        if curved[i]:
+            for s in range(n):
+                slope[i, s] *= 1.0 + x[i, s]

@@ -1,33 +1,44 @@
 """Conditional importance sampling of each subject's effects: the particle step of PMwG.
 
 The current particle competes with new ones, each weighted by posterior over proposal. The
-proposal depends on the group but never on the current particle, which is what makes this exact.
+proposal depends on the group but never on the current particle, which is what makes this exact
+(Gunawan et al., 2020).
 """
+
+import math
 
 import numpy as np
 
-from ..state import State, Target, pick
+from ..cells import log_likelihoods
+from ..fastmath import internal
+from ..state import State, Target, replace_subject
+from ..triangles import distance
+from .guide import Guide, from_standard, to_standard
 
-DF = 8  # the proposal has t tails, so that weights stay bounded
-
-
-def conditional(state: State, target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The group's precision; each subject's approximate mean and a root of their covariance."""
-    precision = np.linalg.inv(state.sigma)
-    root = np.linalg.inv(np.linalg.cholesky(target.gaussian.precision + precision)).mT
-    mean = np.matvec(root, np.vecmat(target.gaussian.shift + precision @ state.mu, root))
-    return precision, mean, root
+DF = 8.0  # the proposal has t tails, so that weights stay bounded
 
 
-def particle(rng: np.random.Generator, state: State, target: Target) -> State:
+@internal
+def particle(rng: np.random.Generator, state: State, target: Target, guides: Guide) -> None:
     subjects, d = state.alpha.shape
-    precision, mean, root = conditional(state, target)
-    shape = (target.particles - 1, subjects)
-    z = rng.standard_normal((*shape, d)) / np.sqrt(rng.chisquare(DF, (*shape, 1)) / DF)
-    new = mean + np.matvec(root, z)
-    alpha = np.concatenate([state.alpha[None], new])
-    loglik = np.concatenate([state.loglik[None], target.likelihood(new)])
-    off, dev = alpha - mean, alpha - state.mu
-    distance = np.vecdot(off, np.matvec(target.gaussian.precision + precision, off))
-    chosen = pick(rng, loglik - np.vecdot(dev, dev @ precision) / 2 + (DF + d) / 2 * np.log1p(distance / DF)), np.arange(subjects)
-    return state._replace(alpha=alpha[chosen], loglik=loglik[chosen])
+    z, alpha, loglik = to_standard(guides, state.alpha), state.alpha, state.loglik
+    best = np.full(subjects, -np.inf)
+    for k in range(target.particles):
+        if k > 0:
+            for s in range(subjects):
+                widen = math.sqrt(DF / rng.chisquare(DF))
+                for i in range(d):
+                    z[s, i] = widen * rng.standard_normal()
+            alpha = from_standard(guides, z)
+            loglik = log_likelihoods(target.cells, alpha)
+        for s in range(subjects):
+            radius = 0.0
+            for i in range(d):
+                radius += z[s, i] ** 2
+            log_weight = loglik[s] - distance(state.white, alpha[s], state.mu) / 2
+            log_weight += (DF + d) / 2 * math.log1p(radius / DF)
+            # The largest of log weight plus Gumbel noise is a draw in proportion to weight.
+            score = log_weight - math.log(rng.standard_exponential())
+            if score > best[s]:
+                best[s] = score
+                replace_subject(state, s, alpha, loglik)

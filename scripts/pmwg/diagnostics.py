@@ -1,0 +1,49 @@
+"""Whether chains have converged, judged on every group mean, group SD and subject effect."""
+
+import arviz_stats as azs
+import numpy as np
+import polars as pl
+import xarray as xr
+
+
+class ConvergenceError(RuntimeError):
+    """A fit reached its limit first. `fit` holds its draws, to look at or to resume from."""
+
+    def __init__(self, message: str, fit: xr.DataTree | None = None) -> None:
+        super().__init__(message)
+        self.fit = fit
+
+
+def watched(mu: np.ndarray, sigma: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """The quantities that must converge, by quantity, chain and draw. One chain counts as two."""
+    sd = np.sqrt(sigma.diagonal(axis1=-2, axis2=-1))
+    values = np.dstack([mu, sd, alpha.reshape(*mu.shape[:2], -1)]).transpose(2, 0, 1)
+    if len(mu) == 1:
+        values = values[..., values.shape[-1] % 2 :].reshape(len(values), 2, -1)
+    return np.ascontiguousarray(values)
+
+
+def screen(values: np.ndarray) -> np.ndarray:
+    """The slowest few quantities, by a quick measure: how much long stretches differ."""
+    count, chains, draws = values.shape
+    stretches = values[..., : draws // 8 * 8].reshape(count, 8 * chains, -1)
+    slowness = stretches.mean(axis=2).std(axis=1) / (stretches.std(axis=(1, 2)) + 1e-300)
+    return values[np.argsort(-slowness, kind="stable")[:12]]
+
+
+def measure(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rank-normalised R-hat and bulk ESS (Vehtari et al., 2021); the worst for a stuck chain."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rhat = azs.rhat(values, chain_axis=1, draw_axis=2)
+        ess = azs.ess(values, chain_axis=1, draw_axis=2)
+    return np.nan_to_num(rhat, nan=np.inf), np.where(np.isnan(rhat), 1.0, ess)
+
+
+def diagnose(fit: xr.DataTree) -> pl.DataFrame:
+    """`rhat` and `ess_bulk` for every group mean, group SD and subject effect, worst first."""
+    draws = fit["posterior"]
+    subjects, parameters = draws["subject"].values, draws["parameter"].values
+    names = [f"{kind}[{name}]" for kind in ("theta_mu", "theta_sd") for name in parameters]
+    names += [f"alpha[{subject},{name}]" for subject in subjects for name in parameters]
+    rhat, ess = measure(watched(*(draws[v].values for v in ("theta_mu", "theta_sig", "alpha"))))
+    return pl.DataFrame({"variable": names, "rhat": rhat, "ess_bulk": ess}).sort("ess_bulk")

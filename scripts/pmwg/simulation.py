@@ -1,0 +1,79 @@
+"""From a model to simulated subjects and trials."""
+
+import numpy as np
+import polars as pl
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from .likelihood import AnyModel, Likelihood
+from .prior import Prior
+
+type Seed = int | np.random.Generator
+
+
+def draw_truth(
+    model: AnyModel,
+    design: pl.DataFrame,
+    *,
+    prior: Prior | None = None,
+    mu: ArrayLike | dict[str, float] | None = None,
+    sigma: ArrayLike | None = None,
+    seed: Seed = 0,
+) -> xr.Dataset:
+    """`theta_mu`, `theta_sig` and `alpha` for the subjects of a design, on the sampler's scale.
+
+    The group is drawn from `prior`, or given as `mu` (by name, or in the model's order) and
+    `sigma` (a covariance matrix in that order).
+    """
+    rng, likelihood = np.random.default_rng(seed), model.bind(design)
+    names = likelihood.parameters
+    if (mu is None) != (sigma is None) or (mu is None) == (prior is None):
+        raise ValueError("Give either a prior, or both mu and sigma.")
+    if prior:
+        mu, sigma, _ = prior.bind(likelihood).draw(rng)
+    elif isinstance(mu, dict):
+        if set(mu) != set(names):
+            raise ValueError(f"mu names {list(mu)}, but the parameters are {names}.")
+        mu = [mu[name] for name in names]
+    mu, sigma = np.array(mu, float), np.array(sigma, float)
+    if (mu.shape, sigma.shape) != ((len(names),), (len(names),) * 2):
+        raise ValueError(f"mu needs an entry, and sigma a row and a column, for each of {names}.")
+    alpha = rng.multivariate_normal(mu, sigma, len(likelihood.subjects), method="cholesky")
+    return xr.Dataset(
+        {
+            "theta_mu": ("parameter", mu),
+            "theta_sig": (("parameter", "parameter2"), sigma),
+            "alpha": (("subject", "parameter"), alpha),
+        },
+        {"subject": likelihood.subjects, "parameter": names, "parameter2": names},
+    )
+
+
+def simulate(
+    model: AnyModel, design: pl.DataFrame, alpha: xr.DataArray | ArrayLike, *, seed: Seed = 0
+) -> pl.DataFrame:
+    """The design with a simulated `rt` and `resp` for each row.
+
+    `alpha` holds the subject effects on the sampler's scale: labelled, as from `draw_truth`, or
+    as a matrix with a row a subject.
+    """
+    likelihood = model.bind(design)
+    rt, resp = likelihood.simulate(np.random.default_rng(seed), effects(alpha, likelihood))
+    return design.with_columns(rt=rt, resp=resp)
+
+
+def effects(alpha: xr.DataArray | ArrayLike, likelihood: Likelihood) -> np.ndarray:
+    """Subject effects as an array whose last two axes are in the likelihood's order."""
+    labels = {"subject": likelihood.subjects, "parameter": likelihood.parameters}
+    if isinstance(alpha, xr.DataArray):
+        for name, wanted in labels.items():
+            if missing := set(wanted) - set(alpha[name].values.tolist()):
+                raise ValueError(f"The subject effects have no {name} {missing.pop()!r}.")
+        alpha = alpha.sel(labels).transpose(..., *labels).values
+    alpha = np.array(alpha, float, order="C")
+    if alpha.shape[-2:] != tuple(map(len, labels.values())) or not np.isfinite(alpha).all():
+        raise ValueError(
+            f"The subject effects must be finite, with a row for each of {len(labels['subject'])} "
+            f"subjects and a column for each of {labels['parameter']}."
+        )
+    return alpha
