@@ -9,12 +9,6 @@ functions {
   vector stack(vector a, vector b, vector c, vector d, real e) {
     return append_row(append_row(append_row(a, b), append_row(c, d)), e);
   }
-
-  // A matrix's lower triangle, then one more number.
-  vector pack(matrix S, real last) {
-    return [S[1, 1], S[2, 1], S[2, 2], S[3, 1], S[3, 2], S[3, 3], S[4, 1], S[4, 2],
-            S[4, 3], S[4, 4], S[5, 1], S[5, 2], S[5, 3], S[5, 4], S[5, 5], last]';
-  }
 }
 data {
   int<lower=1> N;                       // cells: one participant in one condition
@@ -43,6 +37,9 @@ data {
 }
 transformed data {
   int K = 2 * L + 2 * M + 1; // coefficients
+  // A 5 x 5 matrix's lower triangle, row by row, with its diagonal and without.
+  array[15] int triangle = {1, 2, 7, 3, 8, 13, 4, 9, 14, 19, 5, 10, 15, 20, 25};
+  array[10] int pairs = {2, 3, 8, 4, 9, 14, 5, 10, 15, 20};
 
   // Two rows for each cell have the same Z'Z and Z'y as its tokens.
   array[P] matrix[8, 6] stand_ins = rep_array(rep_matrix(0, 8, 6), P);
@@ -79,7 +76,7 @@ transformed data {
       to_mean[i, p] = stack(a[1] * own, a[2] * own, a[3] * own[mixed], a[4] * own[mixed], a[5])';
       for (j in 1:5) {
         matrix[5, 5] W = a * R[p, j];
-        to_cov[i, j, p] = pack(add_diag(W + W', -diagonal(W)), i == j)';
+        to_cov[i, j, p] = append_row(to_vector(add_diag(W + W', -diagonal(W)))[triangle], i == j)';
       }
     }
   }
@@ -95,29 +92,58 @@ parameters {
   cholesky_factor_corr[5] L_participant;
 }
 model {
-  vector[K] beta = stack(intercept, b_voicing, b_syllables, b_voicing_syllables, b_rate);
+  // Stan differentiates whole vectors at a time here, which is twice as fast. It would not
+  // if this block called `stack` or wrote the regressions below as a loop.
+  vector[K] beta = rep_vector(b_rate, K);
+  beta[1:L] = intercept;
+  beta[(L + 1):(2 * L)] = b_voicing;
+  beta[(2 * L + 1):(2 * L + M)] = b_syllables;
+  beta[(2 * L + M + 1):(K - 1)] = b_voicing_syllables;
   matrix[5, 5] Sigma = tcrossprod(diag_pre_multiply(sigma_participant, L_participant));
-  vector[16] variances = pack(Sigma, square(sigma));
+  vector[16] v = rep_vector(square(sigma), 16);
+  v[1:15] = to_vector(Sigma)[triangle];
 
   // The normal density of t, for all participants at once. Element i is regressed on the
-  // elements before it, which leaves an independent error e[i] with variance C[i, i].
-  array[5] vector[P] e;
-  array[5, 5] vector[P] C;
-  array[5, 5] vector[P] slope;
-  for (i in 1:5) {
-    e[i] = t[i] - to_mean[i] * beta;
-    for (j in 1:i) {
-      C[i, j] = to_cov[i, j] * variances;
-      for (k in 1:(j - 1)) {
-        C[i, j] -= slope[i, k] .* C[j, k];
-      }
-      if (j < i) {
-        slope[i, j] = C[i, j] ./ C[j, j];
-        e[i] -= slope[i, j] .* e[j];
-      }
-    }
-    target += -0.5 * (sum(log(C[i, i])) + dot_product(e[i], e[i] ./ C[i, i]));
-  }
+  // elements before it, with slopes bij, leaving an independent error ei of variance cii.
+  vector[P] c11 = to_cov[1, 1] * v;
+  vector[P] e1 = t[1] - to_mean[1] * beta;
+
+  vector[P] c21 = to_cov[2, 1] * v;
+  vector[P] b21 = c21 ./ c11;
+  vector[P] c22 = to_cov[2, 2] * v - b21 .* c21;
+  vector[P] e2 = t[2] - to_mean[2] * beta - b21 .* e1;
+
+  vector[P] c31 = to_cov[3, 1] * v;
+  vector[P] b31 = c31 ./ c11;
+  vector[P] c32 = to_cov[3, 2] * v - b31 .* c21;
+  vector[P] b32 = c32 ./ c22;
+  vector[P] c33 = to_cov[3, 3] * v - b31 .* c31 - b32 .* c32;
+  vector[P] e3 = t[3] - to_mean[3] * beta - b31 .* e1 - b32 .* e2;
+
+  vector[P] c41 = to_cov[4, 1] * v;
+  vector[P] b41 = c41 ./ c11;
+  vector[P] c42 = to_cov[4, 2] * v - b41 .* c21;
+  vector[P] b42 = c42 ./ c22;
+  vector[P] c43 = to_cov[4, 3] * v - b41 .* c31 - b42 .* c32;
+  vector[P] b43 = c43 ./ c33;
+  vector[P] c44 = to_cov[4, 4] * v - b41 .* c41 - b42 .* c42 - b43 .* c43;
+  vector[P] e4 = t[4] - to_mean[4] * beta - b41 .* e1 - b42 .* e2 - b43 .* e3;
+
+  vector[P] c51 = to_cov[5, 1] * v;
+  vector[P] b51 = c51 ./ c11;
+  vector[P] c52 = to_cov[5, 2] * v - b51 .* c21;
+  vector[P] b52 = c52 ./ c22;
+  vector[P] c53 = to_cov[5, 3] * v - b51 .* c31 - b52 .* c32;
+  vector[P] b53 = c53 ./ c33;
+  vector[P] c54 = to_cov[5, 4] * v - b51 .* c41 - b52 .* c42 - b53 .* c43;
+  vector[P] b54 = c54 ./ c44;
+  vector[P] c55 = to_cov[5, 5] * v - b51 .* c51 - b52 .* c52 - b53 .* c53 - b54 .* c54;
+  vector[P] e5 = t[5] - to_mean[5] * beta - b51 .* e1 - b52 .* e2 - b53 .* e3 - b54 .* e4;
+
+  target += -0.5 * sum(log(c11 .* c22 .* c33 .* c44 .* c55));
+  target += -0.5 * (dot_product(e1, e1 ./ c11) + dot_product(e2, e2 ./ c22)
+                    + dot_product(e3, e3 ./ c33) + dot_product(e4, e4 ./ c44)
+                    + dot_product(e5, e5 ./ c55));
   target += (5 * P - sum(n)) * log(sigma) - 0.5 * remainder / square(sigma);
 
   intercept ~ normal(prior_mean[1], prior_sd[1]);
@@ -147,6 +173,6 @@ generated quantities {
       z += B' * mdivide_left_spd(add_diag(tcrossprod(B), square(sigma)), miss);
       r_participant[p] = (root * z)';
     }
-    corr_participant = pack(tcrossprod(L_participant), 0)[{2, 4, 5, 7, 8, 9, 11, 12, 13, 14}];
+    corr_participant = to_vector(tcrossprod(L_participant))[pairs];
   }
 }

@@ -38,8 +38,9 @@ parameters {
   matrix[5, P] z;
 }
 transformed parameters {
-  // Each row has covariance diag(sigma_participant) R diag(sigma_participant).
-  matrix[P, 5] r_participant = (diag_pre_multiply(sigma_participant, L_participant) * z)';
+  // Each row has covariance diag(tau) R diag(tau), tau being sigma_participant.
+  matrix[P, 5] r_participant
+      = (diag_pre_multiply(sigma_participant, L_participant) * z)';
 }
 model {
   matrix[L, 5] beta = rep_matrix(0, L, 5);
@@ -49,7 +50,8 @@ model {
   beta[mixed, 4] = b_voicing_syllables;
   beta[:, 5] = rep_vector(b_rate, L);
 
-  y ~ normal(rows_dot_product(Z, beta[language] + r_participant[participant]), sigma);
+  matrix[N, 5] own = beta[language] + r_participant[participant];
+  y ~ normal(rows_dot_product(Z, own), sigma);
   to_vector(z) ~ std_normal();
 
   intercept ~ normal(prior_mean[1], prior_sd[1]);

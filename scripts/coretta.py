@@ -76,10 +76,11 @@ def load() -> pl.DataFrame | None:
     return prepare(*studies)
 
 
-def prepare(italian_polish: pl.DataFrame, english: pl.DataFrame) -> pl.DataFrame:
+def prepare(it_pl: pl.DataFrame, en: pl.DataFrame) -> pl.DataFrame:
+    """Both studies as one frame of tokens."""
     studies = [
-        italian_polish.with_columns(voicing="c2_phonation", num_syl=pl.lit("di")),
-        english.with_columns(language=pl.lit("English")),
+        it_pl.with_columns(voicing="c2_phonation", num_syl=pl.lit("di")),
+        en.with_columns(language=pl.lit("English")),
     ]
     rate = pl.col("speech_rate")
     return pl.concat(
@@ -125,19 +126,16 @@ def summary(fit: xr.DataTree) -> pl.DataFrame:
 
 
 def compare(ours: pl.DataFrame, name: str) -> tuple[GT, float]:
-    """Our figures beside one of Coretta's tables, and the largest difference between them."""
+    """Our figures with Coretta's published ones in brackets, and the largest difference."""
     theirs = pl.read_csv(DERIVED / f"coretta-published-{name}.csv")
     figures = theirs.columns[1:]
     here = [f"{figure}_here" for figure in figures]
     both = theirs.join(ours, "variable", how="left", suffix="_here", maintain_order="left")
     headings = {"mean": "Mean", "sd": "SD"} | {f"q{p}": f"{p}%" for p in (5, 15, 85, 95)}
-    shown = (
-        table(both.select("meaning", *figures, *here))
-        .fmt_number(here, decimals=3)
-        .tab_spanner("Published", figures)
-        .tab_spanner("Reproduced", here)
-        .cols_label({c: headings[c.removesuffix("_here")] for c in figures + here}, meaning="")
-    )
+    shown = table(both.select("meaning", *here, *figures)).fmt_number(here, decimals=3)
+    for figure, own in zip(figures, here, strict=True):
+        shown = shown.cols_merge([own, figure], pattern="{0} ({1})")
+    shown = shown.cols_label({f"{c}_here": headings[c] for c in figures}, meaning="")
     return shown, float(np.abs(both[figures].to_numpy() - both[here].to_numpy()).max())
 
 

@@ -17,6 +17,7 @@ from plotnine import (
     ggplot,
     labs,
     scale_colour_manual,
+    scale_shape_manual,
     scale_size_identity,
     scale_x_continuous,
     scale_y_continuous,
@@ -49,7 +50,7 @@ def half_eye(
     slabs, bars = [], []
     for place, group in enumerate(groups):
         values = group[x].to_numpy()
-        grid, density, _ = kde(values, bw="silverman")
+        grid, density, _ = kde(values, bw="silverman", bw_fct=1.5)
         shade = pl.lit(group[fill][0] if fill else None)
         slab = pl.DataFrame(
             {"x": grid, "base": -place, "top": 0.8 * density / density.max() - place}
@@ -112,14 +113,15 @@ def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = No
 
 
 def quantile_check(check: pl.DataFrame) -> ggplot:
-    """`vowels.predictive_check`, in words: observed quantiles over the predicted bands."""
-    contexts = check.with_columns(context=pl.format("{} {}s", "language", "syllables"))
+    """`vowels.predictive_check`, `in_words`: observed quantiles over the predicted bands."""
+    rows = (check["context"].n_unique() + 1) // 2
     return (
-        ggplot(contexts, aes("percent", "ms", colour="voicing", fill="voicing", shape="voicing"))
+        ggplot(check, aes("percent", "ms", colour="voicing", fill="voicing", shape="voicing"))
         + geom_ribbon(aes(ymin="low", ymax="high"), colour="none", alpha=0.3)
         + geom_point(size=2)
         + facet_wrap("context", ncol=2, scales="free_y")
-        + scale_x_continuous(breaks=check["percent"].unique().to_list())
+        + scale_shape_manual(["o", "^"])
+        + scale_x_continuous(breaks=check["percent"].unique().sort().to_list())
         + labs(x="Quantile (%)", y="Vowel duration (ms)", colour="", fill="", shape="")
-        + theme(figure_size=(7, 1.2 + 2.1 * ((contexts["context"].n_unique() + 1) // 2)))
+        + theme(figure_size=(7, min(1.2 + 2.1 * rows, 24)))
     )

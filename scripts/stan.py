@@ -126,7 +126,9 @@ def sample(
         fit.attrs = tried | {"attempts": attempt}
         divergences = int(fit["sample_stats"]["diverging"].sum())
         mixed = (pl.col("rhat") <= max_rhat) & (pl.col("ess_bulk") >= min_ess)
-        poor = _diagnostics(fit).filter(~mixed.fill_null(False)).sort("ess_bulk")
+        poor = (
+            mixing(fit["posterior"].to_dataset()).filter(~mixed.fill_null(False)).sort("ess_bulk")
+        )
         if not divergences and poor.is_empty():
             return fit
         if divergences:
@@ -143,24 +145,23 @@ def sample(
 
 def diagnose(fit: xr.DataTree) -> pl.DataFrame:
     """One row that says how well a fit went, with headings for a reader."""
-    table, sizes = _diagnostics(fit), fit["posterior"].sizes
+    table, sizes = mixing(fit["posterior"].to_dataset()), fit["posterior"].sizes
     return pl.DataFrame(
         {
             "Chains": sizes["chain"],
-            "Draws in each": sizes["draw"],
+            "Draws each": sizes["draw"],
             "Divergences": int(fit["sample_stats"]["diverging"].sum()),
-            "Largest R-hat": table["rhat"].max(),
-            "Least bulk ESS": table["ess_bulk"].cast(int).min(),
+            "Worst R-hat": table["rhat"].max(),
+            "Least ESS": table["ess_bulk"].cast(int).min(),
         }
     )
 
 
-def _diagnostics(fit: xr.DataTree) -> pl.DataFrame:
+def mixing(draws: xr.Dataset) -> pl.DataFrame:
     """R-hat and ESS, null where undefined, of all but a moving variable's constant elements."""
-    draws = fit["posterior"].to_dataset()
     if draws.sizes["chain"] == 1:  # R-hat then compares the chain's halves
         half = draws.sizes["draw"] // 2
-        draws = draws.drop_vars(["chain", "draw"])
+        draws = draws.drop_vars(["chain", "draw"], errors="ignore")
         draws = xr.concat([draws.head(draw=half), draws.tail(draw=half)], "chain")
     with np.errstate(all="ignore"):
         table = summarise(draws).fill_nan(None)

@@ -62,14 +62,14 @@ class VowelStudy:
         data = vowels.stan_data(cells) | dict(self.priors) | {"draw_effects": int(self.everything)}
         if self.equal_slopes:
             data["prior_sigma_participant"] = [data["prior_sigma_participant"][0], *[1e-4] * 4]
-        return stan.sample(
-            self.program,
-            data,
-            seed=int(rng.integers(2**31)),
-            inits=_start(data),
-            derive=partial(self.quantities, cells=cells),
-            **vowels.settings(cells) | ONE_SHORT_CHAIN,
-        )
+        settings = vowels.settings(cells) | ONE_SHORT_CHAIN
+        settings["inits"] |= {  # from the priors and never the truth
+            "sigma_participant": np.minimum(data["prior_sigma_participant"], 0.2) / 2,
+            "L_participant": np.eye(5),
+        }
+        derive = partial(self.quantities, cells=cells)
+        seed = int(rng.integers(2**31))
+        return stan.sample(self.program, data, seed=seed, derive=derive, **settings)
 
     def quantities(self, parameters: xr.Dataset, cells: pl.DataFrame) -> xr.Dataset:
         """What is compared with the truth: scalars in log ms, under names fit for a plot."""
@@ -100,18 +100,3 @@ class VowelStudy:
                 "log-likelihood": vowels.log_likelihood(parameters, cells).variable,
             }
         return xr.Dataset(found, parameters["sigma"].coords)
-
-
-def _start(data: Mapping[str, Any]) -> dict[str, Any]:
-    """Initial values near the posterior, from the data and the priors and never the truth."""
-    within = sum(data["y_y"]) / max(sum(data["n"]) - data["N"], 1)
-    return {
-        "intercept": np.full(data["L"], np.mean(data["y"])),
-        "b_voicing": np.zeros(data["L"]),
-        "b_syllables": np.zeros(data["M"]),
-        "b_voicing_syllables": np.zeros(data["M"]),
-        "b_rate": 0,
-        "sigma": np.sqrt(within) or data["prior_sigma"],
-        "sigma_participant": np.minimum(data["prior_sigma_participant"], 0.2) / 2,
-        "L_participant": np.eye(5),
-    }

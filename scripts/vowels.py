@@ -22,6 +22,7 @@ MARGINAL = Path(__file__).with_name("bm-1-marginal.stan")
 TERMS = ["intercept", "voicing", "syllables", "voicing × syllables", "rate"]
 LOWER = np.tril_indices(5, -1)
 CELL = ["language", "participant", "syllables", "voicing"]
+WORDS = {"voicing": ["voiceless", "voiced"], "syllables": ["disyllable", "monosyllable"]}
 DIMS = {
     "intercept": ["language"],
     "b_voicing": ["language"],
@@ -54,13 +55,14 @@ TIGHTER_PRIORS: dict[str, Any] = {  # on the scale of speech
     "prior_lkj": 2,
 }
 
-# The 0/1 codes in words, for plots and tables.
-WORDS = [
-    pl.col("voicing")
-    .replace_strict({0: "voiceless", 1: "voiced"})
-    .cast(pl.Enum(["voiceless", "voiced"])),
-    pl.col("syllables").replace_strict({0: "disyllable", 1: "monosyllable"}),
-]
+
+def in_words(frame: pl.DataFrame) -> pl.DataFrame:
+    """The 0/1 codes as words, and a `context`: the language, with the length of word if need be."""
+    context = pl.format("{} {}s", "language", "syllables")
+    return frame.with_columns(
+        pl.col("voicing").replace_strict([0, 1], WORDS["voicing"]).cast(pl.Enum(WORDS["voicing"])),
+        pl.col("syllables").replace_strict([0, 1], WORDS["syllables"]),
+    ).with_columns(context=context if frame["syllables"].sum() else pl.col("language"))
 
 
 def condense(tokens: pl.DataFrame) -> pl.DataFrame:
@@ -77,6 +79,19 @@ def condense(tokens: pl.DataFrame) -> pl.DataFrame:
             pl.len().cast(pl.Int64).alias("n"),
             pl.col("rate", "y").mean().round(10),
             pl.col("rate_rate", "rate_y", "y_y").sum().round(10),
+        )
+    )
+
+
+def counts(cells: pl.DataFrame) -> pl.DataFrame:
+    """Speakers and tokens in each context, with headings for a reader."""
+    return (
+        in_words(cells.sort("language", "syllables"))
+        .group_by(Context="context", maintain_order=True)
+        .agg(
+            Speakers=pl.col("participant").n_unique(),
+            Voiceless=pl.col("n").filter(voicing="voiceless").sum(),
+            Voiced=pl.col("n").filter(voicing="voiced").sum(),
         )
     )
 
@@ -143,19 +158,29 @@ def stan_data(frame: pl.DataFrame) -> dict[str, Any]:
 def settings(cells: pl.DataFrame) -> dict[str, Any]:
     """What `stan.sample` needs to fit `cells` with the marginal program: labels, and a head start.
 
-    Warm-up begins from rough posterior variances in place of ones. They follow from the counts
-    alone, and they change only how soon the sampler finds its stride.
+    Warm-up begins with rough posterior variances, and with the coefficients and the noise near
+    the data. The speakers' SDs and correlations start at random, so that the chains start apart.
     """
     names = coords(cells)
-    speakers = len(names["participant"])
-    sizes = [len(names["language"]), len(names["language"]) + 2 * len(names["mixed"]), 1]
-    coefficients = np.repeat([0.04, 0.02, 0.003], sizes) / speakers
-    log_sds = [0.5 / int(cells["n"].sum()), 1.5 / speakers, 0.3, 0.4, 0.6, 0.4]
+    languages, mixed, speakers = (len(names[dim]) for dim in ("language", "mixed", "participant"))
+    tokens, typical, spread = cells.select(pl.sum("n"), pl.mean("y"), pl.sum("y_y")).row(0)
+    coefficients = np.repeat([0.04, 0.02, 0.003], [languages, languages + 2 * mixed, 1]) / speakers
+    log_sds = [0.5 / tokens, 1.5 / speakers, 0.3, 0.4, 0.6, 0.4]
     return {
         "dims": DIMS,
         "coords": names,
+        "inits": {
+            "intercept": [round(typical, 1)] * languages,  # rounded, as it enters cache keys
+            "b_voicing": [0] * languages,
+            "b_syllables": [0] * mixed,
+            "b_voicing_syllables": [0] * mixed,
+            "b_rate": 0,
+            "sigma": round(float(np.sqrt(spread / tokens)), 3) or 0.1,
+        },
         "inv_metric": np.concat([coefficients, log_sds, np.full(10, 0.15)]),
-        "iter_warmup": 300,
+        "iter_warmup": 200,
+        "adapt_init_phase": 40,
+        "adapt_metric_window": 35,
     }
 
 
@@ -268,18 +293,27 @@ def predictive_check(observed: pl.DataFrame, replicas: pl.DataFrame) -> pl.DataF
     return observed.join(bands, keys, maintain_order="left")
 
 
+def voiceless(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """Median ms before a voiceless stop, at rate zero, in each `context` of `frame`."""
+    return _by_context(parameters, frame, "intercept", "b_syllables").rename("ms")
+
+
 def ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
-    """Voiced over voiceless duration in each `context`: a language and a length of word."""
-    contexts = frame.select("language", "syllables").unique().sort("language", "syllables")
-    effects = []
-    for language, syllables in contexts.rows():
-        effect = parameters["b_voicing"].sel(language=language, drop=True)
-        if syllables and language in coords(frame)["mixed"]:
-            effect = effect + parameters["b_voicing_syllables"].sel(mixed=language, drop=True)
-        effects.append(effect)
-    names = [f"{language} {'mono' if s else 'di'}syllables" for language, s in contexts.rows()]
-    ratio: xr.DataArray = xr.ufuncs.exp(xr.concat(effects, "context"))
-    return ratio.assign_coords(context=names).rename("ratio")
+    """Voiced over voiceless duration in each `context` of `frame`."""
+    return _by_context(parameters, frame, "b_voicing", "b_voicing_syllables").rename("ratio")
+
+
+def _by_context(parameters: xr.Dataset, frame: pl.DataFrame, base: str, extra: str) -> xr.DataArray:
+    """The exponential of a language's coefficient, plus `extra` in a mixed one's monosyllables."""
+    contexts = frame.select("language", "syllables", voicing=0).unique().sort(pl.all())
+    mixed, logs = coords(frame)["mixed"], []
+    for language, syllables, _ in contexts.rows():
+        log = parameters[base].sel(language=language, drop=True)
+        if syllables and language in mixed:
+            log = log + parameters[extra].sel(mixed=language, drop=True)
+        logs.append(log)
+    values: xr.DataArray = xr.ufuncs.exp(xr.concat(logs, "context"))
+    return values.assign_coords(context=in_words(contexts)["context"].to_list())
 
 
 def own_ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:

@@ -1,0 +1,201 @@
+"""A reader's vowel durations, from a file or a frame, as tokens for the vowel model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import polars as pl
+
+from scripts.pmwg.tables import DataError, Source, Table, levels, read_table
+from scripts.vowels import WORDS
+
+MAX_SPEAKERS, MAX_LANGUAGES = 1_000, 30
+IN_MS = {"ms": 1, "s": 1000}
+SHORTEST, LONGEST = 10, 2000  # ms: the range of a credible median, not of single tokens
+STRAY = 50  # a token this many times the median, or this fraction of it, is in another unit
+ONE_LANGUAGE = "All speakers"
+
+# For each coded column: the labels that mean 1, those that mean 0, and the option that overrides.
+CODES = {
+    "voicing": (
+        ["voiced", "vd", "+voice", "1", "true", "yes"],
+        ["voiceless", "unvoiced", "vl", "-voice", "0", "-1", "false", "no"],
+        "voiced",
+    ),
+    "syllables": (
+        ["mono", "monosyllable", "monosyllabic", "1"],
+        ["di", "disyllable", "disyllabic", "2", "0"],
+        "monosyllable",
+    ),
+}
+
+type Labels = str | int | Sequence[str | int] | None
+
+
+@dataclass(frozen=True)
+class Durations:
+    """Tokens as `scripts.vowels` wants them, with an account of how they were read."""
+
+    tokens: pl.DataFrame  # `participant` numbers the people; `speaker` is their label as typed
+    source: Table
+    columns: dict[str, str]  # the source's header for each role that it fills
+    codes: pl.DataFrame  # column, label, meaning, tokens
+
+    @property
+    def unused(self) -> list[str]:
+        """The headers of the source's other columns."""
+        return [h for h in self.source.headers.values() if h not in self.columns.values()]
+
+
+def read_durations(
+    source: Source,
+    *,
+    speaker: str = "speaker",
+    duration: str = "duration",
+    voicing: str = "voicing",
+    language: str | None = "language",
+    syllables: str | None = "syllables",
+    rate: str | None = "rate",
+    unit: str = "ms",
+    voiced: Labels = None,
+    monosyllable: Labels = None,
+) -> Durations:
+    """Read a CSV, TSV or xlsx file, or a frame, whose columns have the names given.
+
+    Language, syllables and rate may be absent under their default names, and None ignores them.
+    `voiced` and `monosyllable` list the labels that mean so, where `CODES` does not know them;
+    all others then mean the opposite. Rate is standardised. Rows that lack a value or a positive
+    duration are left out and recorded, and whatever would need a guess raises `DataError`.
+    """
+    if unit not in IN_MS:
+        raise DataError(f"The unit of durations is 'ms' or 's', not {unit!r}.")
+    labels = {"speaker": str(speaker), "voicing": str(voicing)}
+    labels |= _named(language=language, syllables=syllables)
+    numbers = {"duration": str(duration)} | _named(rate=rate)
+    wanted = labels | numbers
+    optional = [role for role in ("language", "syllables", "rate") if wanted.get(role) == role]
+    table = read_table(source, labels=labels, numbers=numbers, optional=optional)
+    roles = [role for role in wanted if role in table.frame.columns]
+    _check_absent(table, [role for role in optional if role not in roles], roles)
+    table = table.require(*roles).leave_out(pl.col("duration") <= 0, "duration", "zero or negative")
+    for role in (role for role in numbers if role in roles):
+        table = table.leave_out(pl.col(role).is_infinite(), role, "infinite")
+    _check_unit(table, unit)
+
+    ones = {"voicing": voiced, "syllables": monosyllable}
+    coded = {role: _decode(table, role, ones[role]) for role in CODES if role in roles}
+    speed = table.frame["rate"] if "rate" in roles else pl.Series([0.0])
+    tokens = table.frame.select(
+        language=pl.col("language").cast(str) if "language" in roles else pl.lit(ONE_LANGUAGE),
+        speaker=pl.col("speaker").cast(str),
+        syllables=coded.get("syllables", pl.lit(0, pl.Int64)),
+        voicing=coded["voicing"],
+        rate=(speed - speed.sort().mean()) / speed.sort().std() if speed.n_unique() > 1 else 0.0,
+        y=(pl.col("duration") * IN_MS[unit]).round(9).log(),
+    )
+    order = [pl.col(name).cast(pl.Enum(levels(tokens[name]))) for name in ("language", "speaker")]
+    tokens = tokens.with_columns(participant=pl.struct(order).rank("dense").cast(pl.Int64))
+    _check_design(table, tokens, roles)
+    return Durations(
+        tokens.sort("participant", "syllables", "voicing", "rate", "y"),
+        table,
+        {role: table.headers[role] for role in roles},
+        pl.concat(_key(table, role, codes) for role, codes in coded.items()),
+    )
+
+
+def _named(**headers: str | None) -> dict[str, str]:
+    return {role: str(header) for role, header in headers.items() if header}
+
+
+def _check_absent(table: Table, absent: Sequence[str], roles: Sequence[str]) -> None:
+    """Refuse to do without a column when another looks like a misspelling of it."""
+    others = {
+        header.casefold(): header for new, header in table.headers.items() if new not in roles
+    }
+    for role in absent:
+        if near := get_close_matches(role, others, n=1, cutoff=0.8):
+            raise DataError(
+                f"{table.name} has no column '{role}'. Did you mean '{others[near[0]]}'? "
+                f"Set {role} to that, or to null to do without."
+            )
+
+
+def _check_unit(table: Table, unit: str) -> None:
+    """Refuse durations in another unit, be they all of the tokens or only one."""
+    ms = pl.col("duration") * IN_MS[unit]
+    median = table.frame.select(ms.quantile(0.5, "lower")).item()
+    if not SHORTEST <= median <= LONGEST:
+        other = {"s": "ms", "ms": "s"}[unit]
+        fits = SHORTEST <= median / IN_MS[unit] * IN_MS[other] <= LONGEST
+        remedy = f"Set unit to '{other}'." if fits else "Convert the column to milliseconds."
+        problem = f"is not credible in {unit}: the median would be {median:.3g} ms. {remedy}"
+        table.refuse(~ms.is_between(SHORTEST, LONGEST), "duration", problem)
+    stray = (
+        f"is far from the median of {median:.0f} ms. Use one unit throughout, or delete the row."
+    )
+    table.refuse(~ms.is_between(median / STRAY, median * STRAY), "duration", stray)
+
+
+def _decode(table: Table, role: str, given: Labels) -> pl.Series:
+    """A column of labels as 0 and 1."""
+    ones, zeros, option = CODES[role]
+    typed = table.frame[role].cast(pl.String)
+    folded = typed.str.to_lowercase()
+    remedy = f"Set {option} to the labels that mean {option}, with commas between them."
+    if given is None or given == "":
+        table.refuse(~folded.is_in(ones + zeros), role, f"is not a label known here. {remedy}")
+        numbers = [label for label in zeros if label.lstrip("-").isdigit() and label in folded]
+        if len(numbers) > 1:
+            table.refuse(folded == numbers[1], role, f"is unclear beside '{numbers[0]}'. {remedy}")
+        return folded.is_in(ones).cast(pl.Int64)
+    if isinstance(given, bool):  # what a page's parameters make of `yes` and `no`
+        words = ["true", "yes", "on"] if given else ["false", "no", "off"]
+        given = typed.filter(folded.is_in(words)).unique().to_list() or words[1]
+    listed = given if isinstance(given, list | tuple) else str(given).split(",")
+    chosen = [str(label).strip() for label in listed]
+    for label in chosen:
+        if label not in typed:
+            found = ", ".join(f"'{label}'" for label in levels(typed)[:40])
+            raise DataError(
+                f"{table.name}, column '{table.headers[role]}': no row has '{label}'. "
+                f"Set {option} to some of {found}."
+            )
+    return typed.is_in(chosen).cast(pl.Int64)
+
+
+def _key(table: Table, role: str, codes: pl.Series) -> pl.DataFrame:
+    """What each label of a coded column was taken to mean."""
+    return (
+        table.frame.select(
+            column=pl.lit(table.headers[role]),
+            label=pl.col(role).cast(pl.String),
+            meaning=codes.replace_strict([0, 1], WORDS[role]),
+        )
+        .group_by(pl.all())
+        .len("tokens")
+        .sort("meaning", "label")
+    )
+
+
+def _check_design(table: Table, tokens: pl.DataFrame, roles: Sequence[str]) -> None:
+    """Refuse a study that is too large, or whose answer would be the prior alone."""
+    limits = {"speaker": ("participant", MAX_SPEAKERS), "language": ("language", MAX_LANGUAGES)}
+    for role, (column, limit) in limits.items():
+        if (count := tokens[column].n_unique()) > limit:
+            raise DataError(
+                f"{table.name}, column '{table.headers[role]}': {count:,} {role}s, where the "
+                f"limit is {limit:,}. Check the column, or fit a subset."
+            )
+    if "language" in roles:
+        name = pl.col("language")
+        respelt = tokens.select(name != name.first().over(name.str.to_lowercase())).to_series()
+        table.refuse(respelt, "language", "differs from another only in case. Spell it one way.")
+    alone = tokens.select(pl.col("voicing").n_unique().over("language", "syllables") < 2)
+    problem = (
+        "is the only kind of voicing for this row's language and length of word, so there is "
+        "nothing to compare it with. Check the labels, or delete those rows."
+    )
+    table.refuse(alone.to_series(), "voicing", problem)
+    if tokens["y"].n_unique() == 1:
+        table.refuse(pl.col("duration") > 0, "duration", "is every row's value. Check the column.")
