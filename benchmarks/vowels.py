@@ -36,7 +36,7 @@ def compare(iterations: int = 1000) -> pl.DataFrame:
     marginal = {"contender": "ours", "compile_s": compile_time(vowels.MARGINAL)}
     rows = [{"work": REAL} | marginal | ours(cells)]
     for name, contender in {"row-by-row Stan": row_by_row, "brms": brms}.items():
-        absent = {"note": "skipped: the raw files are not in data/raw"}
+        absent: Row = {"note": "skipped: the raw files are not in data/raw"}
         result = absent if tokens is None else contender(tokens, iterations)
         rows.append({"work": REAL, "contender": name} | result)
     rows.append({"work": LARGE} | marginal | ours(ten_times(cells)))

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import xarray as xr
 from arviz_stats import kde
+from mizani.breaks import breaks_extended
 from plotnine import (
     aes,
     facet_wrap,
@@ -106,6 +107,7 @@ def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = No
         + geom_abline(colour=GREY, linetype="dashed")
         + geom_linerange(alpha=0.6)
         + geom_point(aes(shape="verdict"), size=1.6)
+        + scale_x_continuous(breaks=lambda limits: list(breaks_extended(3 if by else 5)(limits)))
         + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
         + labs(x="True value", y="Posterior mean", colour="90% interval", shape="90% interval")
     )

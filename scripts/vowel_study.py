@@ -59,7 +59,8 @@ class VowelStudy:
 
     def fit(self, cells: pl.DataFrame, rng: np.random.Generator) -> xr.DataTree:
         """At least 100 effective draws of each of the `quantities`, or `stan.NotConverged`."""
-        data = vowels.stan_data(cells) | dict(self.priors) | {"draw_effects": int(self.everything)}
+        data = vowels.stan_data(cells) | dict(self.priors)
+        data["draw_effects"] = int(self.everything)
         if self.equal_slopes:
             data["prior_sigma_participant"] = [data["prior_sigma_participant"][0], *[1e-4] * 4]
         settings = vowels.settings(cells) | ONE_SHORT_CHAIN
