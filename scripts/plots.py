@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import xarray as xr
 from arviz_stats import kde
-from mizani.breaks import breaks_extended
+from matplotlib.ticker import MaxNLocator
 from plotnine import (
     aes,
     facet_wrap,
@@ -102,12 +102,13 @@ def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = No
     if by:
         order = pl.Enum(summary[by].cast(pl.String).unique(maintain_order=True))
         points = points.with_columns(pl.col(by).cast(pl.String).cast(order))
+    ticks = MaxNLocator(4 if by else 6, steps=[1, 2, 5, 10])  # few enough for a narrow panel
     plot = (
         ggplot(points, aes("truth", "mean", ymin="q5", ymax="q95", colour="verdict"))
         + geom_abline(colour=GREY, linetype="dashed")
         + geom_linerange(alpha=0.6)
         + geom_point(aes(shape="verdict"), size=1.6)
-        + scale_x_continuous(breaks=lambda limits: list(breaks_extended(3 if by else 5)(limits)))
+        + scale_x_continuous(breaks=lambda limits: list(ticks.tick_values(*limits)))
         + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
         + labs(x="True value", y="Posterior mean", colour="90% interval", shape="90% interval")
     )
