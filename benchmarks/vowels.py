@@ -1,32 +1,19 @@
 """The vowel model: the marginal program beside the row-by-row one and brms."""
 
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import xarray as xr
 
+from benchmarks.timing import SCHEMA, SEEDS, Row, compile_time, median, run_r, score, skipped, timed
 from scripts import coretta, stan, vowels
 
-SCHEMA = pl.Schema(
-    dict.fromkeys(["work", "contender"], pl.String)
-    | dict.fromkeys(["cpu_s", "compile_s", "ess", "ess_per_s", "rhat"], pl.Float64)
-    | {"note": pl.String}
-)
 REAL, LARGE = "Vowel model on the real data", "Vowel study ten times the size"
 MEASURED = [*vowels.COEFFICIENTS, "sigma", "sigma_participant", "r_participant"]  # as in brms.R
-SEEDS = (1, 2, 3)
-
-type Row = dict[str, Any]
 
 
 def compare(iterations: int = 1000) -> pl.DataFrame:
@@ -49,10 +36,10 @@ def ours(cells: pl.DataFrame) -> Row:
     runs = []
     for seed in SEEDS:
         fit, seconds = timed(partial(_fit, cells, seed))
-        runs.append(score(fit["posterior"].to_dataset()[MEASURED], seconds))
+        runs.append(score(stan.mixing(fit["posterior"].to_dataset()[MEASURED]), seconds))
     speakers, tokens = cells["participant"].n_unique(), cells["n"].sum()
     note = f"{speakers} speakers, {tokens:,} tokens; 4 chains; median of {len(SEEDS)} seeds"
-    return sorted(runs, key=lambda run: run["ess_per_s"])[len(runs) // 2] | {"note": note}
+    return median(runs) | {"note": note}
 
 
 def row_by_row(tokens: pl.DataFrame, iterations: int) -> Row:
@@ -72,7 +59,7 @@ def row_by_row(tokens: pl.DataFrame, iterations: int) -> Row:
         )
     )
     note = _one_chain("the original's settings", iterations, fit["sample_stats"]["diverging"].sum())
-    return score(fit["posterior"].to_dataset()[MEASURED], seconds) | {
+    return score(stan.mixing(fit["posterior"].to_dataset()[MEASURED]), seconds) | {
         "compile_s": compile_time(vowels.ROW_BY_ROW),
         "note": note,
     }
@@ -80,26 +67,19 @@ def row_by_row(tokens: pl.DataFrame, iterations: int) -> Row:
 
 def brms(tokens: pl.DataFrame, iterations: int) -> Row:
     """The same model and priors in brms, at its default settings."""
-    # R compiles with the system's tools, which this environment's would shadow.
-    folders = [f for f in os.environ["PATH"].split(os.pathsep) if not f.startswith(sys.prefix)]
-    env = {k: v for k, v in os.environ.items() if k in ("HOME", "TMPDIR") or k.startswith("R_")}
-    env["PATH"] = os.pathsep.join(folders)
-    rscript = shutil.which("Rscript", path=env["PATH"])
-    probe = ["-e", "stopifnot(nzchar(system.file(package = 'brms')))"]
-    if not rscript or subprocess.run([rscript, *probe], env=env, capture_output=True).returncode:
-        return {"note": "skipped: brms is not installed"}
     with tempfile.TemporaryDirectory() as folder:
         tokens.write_csv(data := Path(folder, "tokens.csv"))
-        script, output = Path(__file__).with_name("brms.R"), Path(folder, "draws.csv")
-        command = [rscript, str(script), str(data), str(output), str(iterations)]
-        done = subprocess.run(command, env=env, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(f"brms failed:\n{done.stderr[-2000:]}")
+        words = run_r("brms", "brms.R", data, output := Path(folder, "draws.csv"), iterations)
+        if words is None:
+            return skipped("brms")
         draws = pl.read_csv(output).to_numpy()[None]
-    compiling, sampling, divergences, version = done.stdout.split()[-4:]
+    compiling, sampling, divergences, version = words
     posterior = xr.Dataset({"measured": (["chain", "draw", "variable"], draws)})
     note = _one_chain(f"the defaults of brms {version}", iterations, divergences)
-    return score(posterior, float(sampling)) | {"compile_s": float(compiling), "note": note}
+    return score(stan.mixing(posterior), float(sampling)) | {
+        "compile_s": float(compiling),
+        "note": note,
+    }
 
 
 def ten_times(cells: pl.DataFrame) -> pl.DataFrame:
@@ -109,24 +89,6 @@ def ten_times(cells: pl.DataFrame) -> pl.DataFrame:
     copies = pl.concat(cells.with_columns(pl.col("participant") + f"-{n}") for n in range(10))
     tokens = vowels.expand(copies, rng)
     return vowels.condense(vowels.predict(vowels.recruit(truth, tokens, rng), tokens, rng))
-
-
-def score(draws: xr.Dataset, seconds: float) -> Row:
-    """The least bulk ESS and the largest R-hat of some draws, and what they cost."""
-    ess, rhat = stan.mixing(draws).select(pl.min("ess_bulk"), pl.max("rhat")).row(0)
-    return {"cpu_s": seconds, "ess": ess, "ess_per_s": ess / seconds, "rhat": rhat}
-
-
-def compile_time(program: Path) -> float:
-    """CPU seconds to compile from nothing."""
-    with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, SFR_HOME=home):
-        return timed(partial(stan.build, program))[1]
-
-
-def timed[T](work: Callable[[], T]) -> tuple[T, float]:
-    """A result and its CPU seconds, those of child processes included."""
-    before = sum(os.times()[:4])
-    return work(), sum(os.times()[:4]) - before
 
 
 def _fit(cells: pl.DataFrame, seed: int) -> xr.DataTree:

@@ -7,7 +7,7 @@ with mean v and SD sv, truncated to be positive. The first to arrive responds, t
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from .fastmath import compiled, inlined, normal
+from .fastmath import inlined, normal
 
 # Averages over the start point are differences divided by the width of a range of drifts.
 # A narrower range than this is widened about its middle: that errs less than rounding would.
@@ -42,7 +42,7 @@ def _not_yet(t: float, A: float, b: float, v: float) -> float:
     return curved * per_width + (1.0 if low > 0 else max(high, 0.0) * per_width)
 
 
-@compiled
+@inlined
 def density(rt: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the densities of trials that share their parameters and their response.
 
@@ -51,8 +51,8 @@ def density(rt: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     """
     t0, truncated = values[0], values[1]
     for at in range(2, len(values), 4):
-        sv = values[at + 3]
-        A, b, v = values[at] / sv, values[at + 1] / sv, values[at + 2] / sv
+        unit = 1.0 / values[at + 3]
+        A, b, v = values[at] * unit, values[at + 1] * unit, values[at + 2] * unit
         tail = normal(v)[1]
         never, scale = (tail, 1.0 / (1.0 - tail)) if v > 0 else (1.0 - tail, 1.0 / tail)
         if not truncated:

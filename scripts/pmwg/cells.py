@@ -4,7 +4,6 @@ A cell is one subject's trials with the same design and response. They share the
 so the density is a loop over response times alone, which the compiler vectorises.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
@@ -14,11 +13,10 @@ import numpy as np
 import polars as pl
 
 from . import ballistic, diffusion
-from .fastmath import compiled, internal
+from .fastmath import compiled, internal, sum_of_logs
 from .likelihood import Cells, Likelihood, codes, to_natural
 
-FLOOR = 1e-10  # no trial's density counts for less than this, or for more than its inverse
-BLOCK = 28  # so this many densities can be multiplied before a logarithm is needed
+FLOOR = 1e-10  # no trial's density counts for less than this
 LANES = 8  # a cell is computed in whole vectors, running over into the next cell
 BALLISTIC, DIFFUSION = range(2)
 IN_PYTHON: WeakValueDictionary[int, Likelihood] = WeakValueDictionary()  # the other kernels
@@ -73,13 +71,11 @@ class CellLikelihood(Likelihood):
         )
 
     def __call__(self, alpha: np.ndarray) -> np.ndarray:
-        densities = np.empty(len(self.cells.rt))
-        stack = np.array(alpha, float, order="C")
-        return np.array([_evaluate(self.cells, one, densities) for one in stack])
+        return _evaluate(self.cells, np.array(alpha, float, order="C"))[0]
 
     def pointwise(self, alpha: np.ndarray) -> np.ndarray:
-        densities, out = np.empty(len(self.cells.rt)), np.empty(len(self.order))
-        _evaluate(self.cells, np.array(alpha, float, order="C"), densities)
+        densities = _evaluate(self.cells, np.array(alpha[None], float, order="C"))[1]
+        out = np.empty(len(self.order))
         out[self.order] = np.log(densities[: len(out)])
         return out
 
@@ -102,10 +98,10 @@ def log_likelihoods(cells: Cells, alpha: np.ndarray) -> np.ndarray:
     """Each subject's log-likelihood, under any model."""
     if cells.kernel > DIFFUSION:
         return _leave_compiled_code(cells.kernel, alpha)
-    return _evaluate(cells, alpha, np.empty(len(cells.rt)))
+    return _evaluate(cells, alpha[None])[0][0]
 
 
-@numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@numba.njit
 def _leave_compiled_code(kernel: int, alpha: np.ndarray) -> np.ndarray:
     with numba.objmode(totals="float64[::1]"):
         totals = _call_python(kernel, alpha)
@@ -117,37 +113,33 @@ def _call_python(kernel: int, alpha: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _evaluate(cells: Cells, alpha: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Each subject's log-likelihood, leaving each trial's density in `out`."""
+def _evaluate(cells: Cells, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Log-likelihoods by particle and subject, and the last particle's density for each trial."""
     kernel, links, rt, contaminant, stray, first_cell, first_trial, place, sign, offset = cells
-    totals, values = np.empty(len(alpha)), np.empty(place.shape[1])
-    for s, natural in enumerate(to_natural(alpha, links)):
-        possible = True
-        for cell in range(first_cell[s], first_cell[s + 1]):
-            for v in range(len(values)):
-                values[v] = offset[cell, v] + sign[cell, v] * natural[place[cell, v]]
-            start = first_trial[cell]
-            stop = start - (start - first_trial[cell + 1]) // LANES * LANES
-            if kernel == BALLISTIC:
-                ballistic.density(rt[start:stop], values, out[start:stop])
-            else:
-                diffusion.density(rt[start:stop], values, out[start:stop])
-            possible &= contaminant > 0 or values[0] <= rt[start]
-        begin, end = first_trial[first_cell[s]], first_trial[first_cell[s + 1]]
-        total = _log_product(out[begin:end], 1.0 - contaminant, stray[begin:end])
-        totals[s] = total if possible else -np.inf
-    return totals
+    totals, values, out = np.empty(alpha.shape[:2]), np.empty(place.shape[1]), np.empty(len(rt))
+    for k in range(len(alpha)):
+        natural = to_natural(alpha[k], links)
+        for s in range(len(natural)):
+            possible = True
+            for cell in range(first_cell[s], first_cell[s + 1]):
+                for v in range(len(values)):
+                    values[v] = offset[cell, v] + sign[cell, v] * natural[s, place[cell, v]]
+                start = first_trial[cell]
+                stop = start - (start - first_trial[cell + 1]) // LANES * LANES
+                if kernel == BALLISTIC:
+                    ballistic.density(rt[start:stop], values, out[start:stop])
+                else:
+                    diffusion.density(rt[start:stop], values, out[start:stop])
+                possible &= contaminant > 0 or values[0] <= rt[start]
+            begin, end = first_trial[first_cell[s]], first_trial[first_cell[s + 1]]
+            total = _log_product(out[begin:end], 1.0 - contaminant, stray[begin:end])
+            totals[k, s] = total if possible else -np.inf
+    return totals, out
 
 
 @internal
 def _log_product(density: np.ndarray, share: float, stray: np.ndarray) -> float:
     """Mix the contaminants into the densities, in place, and sum their logarithms."""
     for i in range(len(density)):
-        density[i] = min(max(share * density[i] + stray[i], FLOOR), 1 / FLOOR)
-    total = 0.0
-    for start in range(0, len(density), BLOCK):
-        product = 1.0
-        for x in density[start : start + BLOCK]:
-            product *= x
-        total += math.log(product)
-    return total
+        density[i] = max(share * density[i] + stray[i], FLOOR)
+    return sum_of_logs(density)

@@ -52,7 +52,8 @@ class Design:
         self.families: list[str] = []
         self.where: dict[str, np.ndarray] = {}
         for family, by in factors.items():
-            grid = np.stack(np.broadcast_arrays(np.zeros(shape, int), *map(level.get, by)), axis=-1)
+            layers = [np.zeros(shape, int), *(level[factor] for factor in by)]
+            grid = np.stack(np.broadcast_arrays(*layers), axis=-1)
             kinds, where = np.unique(grid.reshape(-1, len(by) + 1), axis=0, return_inverse=True)
             self.where[family] = len(self.names) + where.reshape(shape)
             for kind in kinds[:, 1:]:

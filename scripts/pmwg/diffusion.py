@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.special import expit
 
-from .fastmath import compiled, exp, inlined
+from .fastmath import exp, inlined
 
 # The density has one series for early times and one for late (Navarro and Fuss, 2009). Changing
 # over here, in units of a squared, leaves both within 1e-10 and lets them share two exponentials.
@@ -31,7 +31,7 @@ def _late_series(decay: float, sine: float, cosine: float) -> float:
     return total
 
 
-@compiled
+@inlined
 def density(rt: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the densities of trials that share their parameters and end at 0.
 

@@ -19,13 +19,17 @@ from scipy.special import erfcx
 # Numba's cache notices edits to a function's own file only, not to the functions it calls.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 VERSION = hashlib.sha256(__name__.encode() + _SOURCES).hexdigest()[:8]
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, keep the result on disk, and run without Python's global lock."""
     function.__qualname__ += f"_{VERSION}"
-    return numba.njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
 
 
 def internal(function: Callable[..., Any]) -> Any:
@@ -35,51 +39,67 @@ def internal(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile into the body of each caller, as a vectorised loop needs."""
-    return numba.njit(function, forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
-
-
-def _interpolate(function: Callable[..., Any], degree: int, low: float, high: float) -> np.ndarray:
-    """Coefficients of a polynomial that is close to the best one on an interval."""
-    return Chebyshev.interpolate(function, degree, (low, high)).convert(kind=Polynomial).coef
+    return numba.njit(function, forceinline=True, **_OPTIONS)
 
 
 @inlined
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    """Evaluate the even and the odd powers side by side; the degree must be odd."""
-    square, even, odd = x * x, coefficients[-2], coefficients[-1]
-    for k in range(len(coefficients) - 4, -1, -2):
-        even = even * square + coefficients[k]
-        odd = odd * square + coefficients[k + 1]
-    return even + x * odd
+    total = coefficients[-1]
+    for k in range(len(coefficients) - 2, -1, -1):
+        total = total * x + coefficients[k]
+    return total
 
 
 _LOG2_E = 1 / math.log(2)
 _ROUND = 1.5 * 2**52 + 1023  # adding this leaves a rounded, biased exponent in the low bits
-_EXP2 = tuple((math.log(2) ** k / math.factorial(k)) for k in range(12))
+_EXP2 = tuple(Chebyshev.interpolate(np.exp2, 9, (-0.5, 0.5)).convert(kind=Polynomial).coef.tolist())
 
 
 @inlined
-def exp(x: float) -> float:
-    """e to the x, within 2e-13 relative; x is clamped to [-700, 700]."""
-    power = min(max(x, -700.0), 700.0) * _LOG2_E
+def _exp2(power: float) -> float:
     shifted = power + _ROUND
     whole = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
     return whole * _polynomial(power - (shifted - _ROUND), _EXP2)
 
 
-def _scaled_mills(u: np.ndarray) -> np.ndarray:
-    x = _KNEE * (1 + u) / (1 - u)
-    return math.sqrt(math.pi / 2) * erfcx(x / math.sqrt(2)) * (x + _KNEE)
+@inlined
+def exp(x: float) -> float:
+    """e to the x, within 1e-13 relative; x is clamped to [-700, 700]."""
+    return _exp2(min(max(x, -700.0), 700.0) * _LOG2_E)
 
 
-_KNEE = 4.0
-_MILLS = tuple(map(float, _interpolate(_scaled_mills, 15, -1.0, 0.45)))
-_NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
+def _fit_mills_ratio(degree: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """A normal tail's area over its density as a ratio of polynomials, exact at zero."""
+    x = 10 * np.sin(np.linspace(0, np.pi / 2, 200)) ** 3
+    ratio = math.sqrt(math.pi / 2) * erfcx(x / math.sqrt(2))
+    powers, weight = np.vander(x, degree + 2, increasing=True)[:, 1:], (1 + x) ** -degree
+    design = np.c_[powers[:, :-1], -ratio[:, None] * powers] * weight[:, None]
+    fitted = np.linalg.lstsq(design, (ratio - ratio[0]) * weight, rcond=1e-18)[0].tolist()
+    return (float(ratio[0]), *fitted[:degree]), (1.0, *fitted[degree:])
+
+
+_ABOVE, _BELOW = _fit_mills_ratio(6)
+_LOG2_PEAK = -0.5 * math.log2(2 * math.pi)
 
 
 @inlined
 def normal(z: float) -> tuple[float, float]:
     """The standard normal density at z and the area of the tail beyond it, from one `exp`."""
-    density = _NORMAL_PEAK * exp(-0.5 * z * z)
-    shrink = 1.0 / (abs(z) + _KNEE)
-    return density, density * shrink * _polynomial(1.0 - 2.0 * _KNEE * shrink, _MILLS)
+    x = min(abs(z), 30.0)
+    density = _exp2(_LOG2_PEAK - 0.5 * _LOG2_E * x * x)
+    return density, density * (_polynomial(x, _ABOVE) / _polynomial(x, _BELOW))
+
+
+@numba.njit(fastmath={"reassoc"})
+def sum_of_logs(x: np.ndarray) -> float:
+    """For positive numbers: add their binary exponents, and multiply a thousand mantissas a log."""
+    total = 0.0
+    for start in range(0, len(x), 1000):
+        block, exponents, product = x[start : start + 1000], np.int64(0), 1.0
+        for i in range(len(block)):
+            bits = np.float64(block[i]).view(np.int64)
+            exponent = (bits >> 52) - 1023
+            exponents += exponent
+            product *= np.int64(bits - (exponent << 52)).view(np.float64)
+        total += math.log(product) + exponents / _LOG2_E
+    return total

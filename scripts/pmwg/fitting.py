@@ -4,11 +4,12 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numba
 import numpy as np
 import polars as pl
 import xarray as xr
+from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -62,7 +63,7 @@ def fit(
     likelihood = model.bind(read_trials(trials))
     group_prior = (prior or Prior()).bind(likelihood)
 
-    settings = {"particles": particles, "burn": burn, "adapt": adapt}
+    settings: dict[str, Any] = {"particles": particles, "burn": burn, "adapt": adapt}
     if resume is not None:
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
         seed, chains = resume.attrs.get("seed", 0), resume["posterior"].sizes["chain"]
@@ -74,7 +75,7 @@ def fit(
     earlier = [_record(one, run, likelihood) for one in (resume, file.read()) if one is not None]
     record = max(earlier, key=lambda one: one.blocks, default=None)
 
-    workers = min(threads or numba.config.NUMBA_NUM_THREADS, chains) if likelihood.compiled else 1
+    workers = min(threads or NUMBA_NUM_THREADS, chains) if likelihood.compiled else 1
     with (
         threadpool_limits(1),  # BLAS threads would change the order of sums, and so the draws
         ThreadPoolExecutor(workers) as pool,

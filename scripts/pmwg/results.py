@@ -60,7 +60,7 @@ def _prepare(
     if not 1 <= draws <= (most := MAX_NUMBERS // len(trials)):
         raise ValueError(f"With {len(trials):,} trials, draws may be from 1 to {most:,}.")
     likelihood = model.bind(trials)
-    if likelihood.parameters != fit["posterior"]["parameter"].values.tolist():
+    if likelihood.parameters != list(fit["posterior"].indexes["parameter"]):
         raise ValueError(f"That fit is not of this model, which has {likelihood.parameters}.")
     count = min(-(-draws // sizes["chain"]), sizes["draw"])
     keep = np.linspace(0, sizes["draw"] - 1, count, dtype=int)
@@ -81,8 +81,8 @@ def _array(column: pl.Series) -> np.ndarray:
 
 
 def _add(fit: xr.DataTree, group: str, **arrays: np.ndarray) -> xr.DataTree:
-    coords = {name: fit["posterior"][name].values for name in EACH_TRIAL[:2]}
-    coords["trial"] = fit["observed_data"]["trial"].values
+    coords = {name: fit["posterior"].indexes[name] for name in EACH_TRIAL[:2]}
+    coords["trial"] = fit["observed_data"].indexes["trial"]
     shape = tuple(map(len, coords.values()))
     fit[group] = xr.Dataset({k: (EACH_TRIAL, x.reshape(shape)) for k, x in arrays.items()}, coords)
     return fit

@@ -4,30 +4,33 @@ import subprocess
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 import xarray as xr
 
+from benchmarks import timing
 from benchmarks import vowels as benchmark
-from scripts import coretta
+from scripts import coretta, stan
 
 
 def test_the_time_of_a_child_process_counts():
     spin = "import time\nwhile time.process_time() < 0.3: pass"
-    assert benchmark.timed(lambda: subprocess.run([sys.executable, "-c", spin]))[1] >= 0.28
+    assert timing.timed(lambda: subprocess.run([sys.executable, "-c", spin]))[1] >= 0.28
 
 
 def test_the_worst_variable_sets_the_score():
     draws = np.random.default_rng(1).normal(size=(4, 1000))
     variables = {"free": draws, "sticky": draws[:, :100].repeat(10, axis=1)}
-    score = benchmark.score(
-        xr.Dataset({k: (["chain", "draw"], v) for k, v in variables.items()}), 2
-    )
+    posterior = xr.Dataset({k: (["chain", "draw"], v) for k, v in variables.items()})
+    score = timing.score(stan.mixing(posterior), 2)
     assert score["ess_per_s"] == pytest.approx(400 / 2, rel=0.3)
 
 
 def test_without_r_brms_is_skipped(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert benchmark.brms(None, 10) == {"note": "skipped: brms is not installed"}
+    assert benchmark.brms(pl.DataFrame({"y": [1]}), 10) == {
+        "note": "skipped: brms is not installed"
+    }
 
 
 def test_without_the_raw_files_only_the_peers_are_skipped(monkeypatch):

@@ -1,0 +1,38 @@
+"""Run the comparisons, each side by side in one go, and write their tables to results/."""
+
+import argparse
+import datetime
+import os
+import platform
+
+import polars as pl
+from llvmlite.binding import get_host_cpu_name
+
+from benchmarks import cases, fits, likelihood, processes, vowels
+from benchmarks.timing import HERE
+
+COMPARISONS = {
+    "likelihood": likelihood.compare,
+    "startup": processes.startup,
+    "cores": processes.cores,
+    "cases": cases.compare,
+    "vowels": vowels.compare,
+    "fits": fits.compare,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", choices=COMPARISONS, help="default: all, in an hour")
+    machine = f"{os.process_cpu_count()} cores of {get_host_cpu_name()}, {platform.system()}"
+    (HERE / "results").mkdir(exist_ok=True)
+    for name in parser.parse_args().names or COMPARISONS:
+        table = COMPARISONS[name]()
+        with pl.Config(tbl_rows=-1, tbl_cols=-1, fmt_str_lengths=80, float_precision=3):
+            print(name, table)
+        table = table.with_columns(machine=pl.lit(machine), date=datetime.date.today())
+        table.write_csv(HERE / "results" / f"{name}.csv", float_precision=5)
+
+
+if __name__ == "__main__":
+    main()

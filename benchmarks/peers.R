@@ -1,0 +1,101 @@
+# The post's model in EMC2, pmwg and rtdists, for fits.py and likelihood.py.
+# Usage: Rscript peers.R JOB TRIALS.csv FILE [SHARE]
+# Each job's last line of output is its CPU seconds and the package's version.
+arguments <- commandArgs(trailingOnly = TRUE)
+trials <- read.csv(arguments[2])
+file <- arguments[3]
+names <- c("b1", "b2", "b3", "A", "v1", "v2", "t0")
+cpu <- function(step) sum(system.time(step)[-3], na.rm = TRUE)
+report <- function(seconds, package, ...) {
+  cat("\n", seconds, format(packageVersion(package)), ..., "\n")
+}
+set.seed(1)
+
+# One row a draw: the chain, then mu, the covariance and alpha, each flattened by columns.
+write_draws <- function(chains, order) {
+  rows <- lapply(seq_along(chains), function(k) {
+    x <- chains[[k]]
+    at <- x$stage == "sample"
+    flat <- function(values) t(matrix(values, ncol = sum(at)))
+    sigma <- if (is.null(x$theta_var)) x$theta_sig else x$theta_var
+    cbind(k, flat(x$theta_mu[order, at]), flat(sigma[order, order, at]), flat(x$alpha[order, , at]))
+  })
+  write.table(do.call(rbind, rows), file, sep = ",", row.names = FALSE, col.names = FALSE)
+}
+
+# The same posterior as ours: no rounding of times, and no lower bounds on t0 and A.
+emc2_names <- c(paste0("B_condition", 1:3), "A", paste0("v_lR", 1:2), "t0")
+emc2_model <- function(type = "standard") {
+  library(EMC2)
+  data <- with(trials, data.frame(
+    subjects = factor(subject), condition = factor(condition), R = factor(resp), rt = rt
+  ))
+  model <- design(
+    data = data, model = LBA, formula = list(B ~ 0 + condition, A ~ 1, v ~ 0 + lR, t0 ~ 1, sv ~ 1),
+    constants = c(sv = 0), transform = list(func = c(v = "exp")),
+    bound = list(minmax = cbind(t0 = c(0, Inf), A = c(0, Inf)))
+  )
+  priors <- if (type == "standard") prior(model, type, mu_mean = rep(0, 7), mu_sd = rep(3, 7))
+  make_emc(data, model, type = type, prior_list = priors, rt_resolution = NULL)
+}
+
+rtdists_likelihood <- function(x, data) {
+  x <- setNames(exp(x), names)
+  if (x["t0"] > min(data$rt)) return(-1e10)
+  density <- rtdists::dLBA(
+    data$rt, data$resp, A = x[["A"]], b = x[["A"]] + unname(x[data$condition]), t0 = x[["t0"]],
+    mean_v = list(x[["v1"]], x[["v2"]]), sd_v = c(1, 1), silent = TRUE
+  )
+  sum(log(pmax(density, 1e-10, na.rm = TRUE)))
+}
+
+# FILE holds the particles. Prints the least time of a call, and the log-likelihoods' sum.
+time_calls <- function(package, call, repeats) {
+  seconds <- min(replicate(7, cpu(for (i in seq_len(repeats)) call()))) / repeats
+  report(seconds, package, format(sum(call()), digits = 15))
+}
+
+switch(arguments[1],
+  "EMC2" = {
+    emc <- emc2_model()
+    seconds <- cpu(emc <- fit(emc, cores_for_chains = 1, verbose = FALSE))
+    write_draws(lapply(emc, `[[`, "samples"), emc2_names)
+    report(seconds, "EMC2")
+  },
+  "pmwg" = {
+    # SHARE of the post's burn and sample stages. Adaptation runs until pmwg ends it.
+    library(pmwg)
+    share <- as.numeric(arguments[4])
+    priors <- list(theta_mu_mean = rep(0, 7), theta_mu_var = diag(9, 7))
+    stage <- function(name, iter) {
+      cpu(sampler <<- run_stage(sampler, name, iter, particles = 100, display_progress = FALSE))
+    }
+    sampler <- init(pmwgs(trials, names, rtdists_likelihood, priors), display_progress = FALSE)
+    seconds <- stage("burn", 500 * share) + stage("adapt", 5000) + stage("sample", 1000 * share)
+    write_draws(list(sampler$samples), names)
+    report(seconds, "pmwg")
+  },
+  "EMC2-likelihood" = {
+    sampler <- emc2_model("single")[[1]]
+    particles <- as.matrix(read.csv(file))
+    colnames(particles) <- emc2_names
+    particles <- particles[, sampler$par_names]
+    call <- function() EMC2:::calc_ll_manager(particles, sampler$data[[1]], sampler$model)
+    time_calls("EMC2", call, 50)
+  },
+  "rtdists-likelihood" = {
+    particles <- as.matrix(read.csv(file))
+    time_calls("rtdists", function() apply(particles, 1, rtdists_likelihood, trials), 3)
+  },
+  "rtdists-diffusion-likelihood" = {
+    one <- function(x) {
+      density <- rtdists::ddiffusion(
+        trials$rt, trials$resp, a = exp(x[1]), v = x[2], z = plogis(x[3]) * exp(x[1]),
+        sv = exp(x[4]), t0 = exp(x[5])
+      )
+      sum(log(pmax(density, 1e-10)))
+    }
+    particles <- as.matrix(read.csv(file))
+    time_calls("rtdists", function() apply(particles, 1, one), 3)
+  }
+)

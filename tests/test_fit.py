@@ -1,0 +1,248 @@
+"""`pmwg.fit` as users call it: the posterior, the stopping rule, checkpoints and what follows."""
+
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+
+import arviz as az
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+from conftest import ROOT
+from scipy import stats
+
+from scripts import nuts, pmwg
+from scripts.pmwg import checkpoint
+
+REFERENCE = ROOT / "tests" / "reference"
+TRIALS = pmwg.read_trials(REFERENCE / "blog-trials.csv")
+FEW = TRIALS.filter(pl.col("subject") <= 3).with_columns(subject=pl.format("é{}", "subject"))
+quick = partial(pmwg.fit, nuts.MODEL, ess=50, rhat=1.1)
+
+
+@pytest.fixture(autouse=True)
+def checkpoints(monkeypatch, tmp_path):
+    monkeypatch.setattr(checkpoint, "user_cache_path", lambda name: tmp_path / name)
+    return tmp_path / "pmwg"
+
+
+@pytest.fixture(scope="module")
+def small():
+    return quick(FEW, checkpoint=False)
+
+
+def test_the_posts_data_give_the_reference_posterior():
+    fit = pmwg.fit(nuts.MODEL, TRIALS, seed=1)
+    mixing = pmwg.diagnose(fit)
+    assert len(mixing) == 2 * 7 + 20 * 7
+    assert mixing["rhat"].max() <= 1.01 and mixing["ess_bulk"].min() >= 400
+    assert fit.posterior["alpha"].dims == ("chain", "draw", "subject", "parameter")
+    assert fit.posterior["parameter"].values.tolist() == ["b1", "b2", "b3", "A", "v1", "v2", "t0"]
+
+    reference = nuts.read_statistics(REFERENCE / "blog-posterior.csv")
+
+    def largest_gap(fit):
+        return nuts.agreement(nuts.group_statistics(fit), reference)["z"].abs().max()
+
+    assert largest_gap(fit) < 4
+    mu = fit.posterior["theta_mu"]
+    fit.posterior["theta_mu"] = mu - 0.2 * (mu - mu.mean(["chain", "draw"]))  # a fifth too narrow
+    assert largest_gap(fit) > 4
+
+
+def test_two_stray_trials_move_no_group_mean():
+    strays = pl.DataFrame({"subject": [1, 2], "rt": [0.05, 600], "resp": 1, "condition": 1})
+    spoilt = pl.concat([TRIALS, strays], how="vertical_relaxed")
+
+    def largest_shift(model, ess):
+        clean, dirty = (
+            pmwg.fit(model, trials, ess=ess).posterior["theta_mu"] for trials in (TRIALS, spoilt)
+        )
+        over = ["chain", "draw"]
+        return abs((dirty.mean(over) - clean.mean(over)) / clean.std(over)).max()
+
+    assert largest_shift(pmwg.LBA(vary={"b": "condition"}), 800) < 0.3
+    assert largest_shift(nuts.MODEL, 400) > 0.3
+
+
+def test_the_ddm_recovers_its_parameters():
+    model, mu = pmwg.DDM(stimulus="stim"), np.array([0.3, 1.5, 0.2, 0.0, -1.2])
+    design = pl.DataFrame({"subject": np.repeat(range(12), 400), "stim": [1, 2] * 2400})
+    truth = pmwg.draw_truth(model, design, mu=mu, sigma=0.04 * np.eye(5), seed=1)
+    alpha = pmwg.fit(model, pmwg.simulate(model, design, truth["alpha"])).posterior["alpha"]
+    mean, sd = alpha.mean(["chain", "draw"]), alpha.std(["chain", "draw"])
+    assert abs((mean - truth["alpha"]) / sd).max() < 4
+    assert abs((mean - truth["alpha"].roll(subject=1)) / sd).max() > 4
+
+
+def test_threads_and_row_order_leave_the_draws_alone(small):
+    shuffled = FEW.sample(fraction=1, shuffle=True, seed=1)
+    for other in (quick(FEW, threads=1), quick(FEW, threads=3), quick(shuffled)):
+        xr.testing.assert_identical(other, small)
+    assert not quick(FEW, seed=1).posterior["alpha"][:, 0].equals(small.posterior["alpha"][:, 0])
+
+
+def test_chains_start_further_apart_than_the_posterior_is_wide(small):
+    starts = small.warmup_posterior["alpha"].isel(draw=0).std("chain", ddof=1)
+    assert (starts / small.posterior["alpha"].std(["chain", "draw"])).median() > 1
+
+
+@pytest.mark.parametrize(
+    "trials",
+    [
+        FEW.filter(subject="é1"),
+        FEW.filter((pl.col("subject") != "é1") | (pl.col("condition") != 2)),
+        FEW.filter((pl.col("subject") != "é1") | (pl.col("resp") == 1)),
+        FEW.filter((pl.col("subject") != "é1") | (pl.int_range(pl.len()) == 0)),
+    ],
+    ids=["one subject", "a missing condition", "no errors", "a single trial"],
+)
+def test_awkward_data_converge_by_default(trials):
+    assert pmwg.diagnose(pmwg.fit(pmwg.LBA(vary={"b": "condition"}), trials))["rhat"].max() <= 1.01
+
+
+def test_an_unconverged_fit_raises_and_can_be_continued(checkpoints):
+    with pytest.raises(pmwg.ConvergenceError, match=r"Worst: \w+\[.*R-hat") as caught:
+        pmwg.fit(nuts.MODEL, FEW, limit=1)
+    assert caught.value.fit.posterior.sizes["draw"] == 100
+    assert not caught.value.fit.attrs["converged"]
+    whole = pmwg.fit(nuts.MODEL, FEW, resume=caught.value.fit)
+    xr.testing.assert_identical(whole, pmwg.fit(nuts.MODEL, FEW))
+    assert not list(checkpoints.glob("*"))
+
+
+def test_a_saved_fit_opens_and_extends(small, tmp_path):
+    pmwg.save(small, tmp_path / "my fit.nc")
+    opened = pmwg.load(tmp_path / "my fit.nc")
+    xr.testing.assert_identical(opened, small)
+    assert az.from_netcdf(tmp_path / "my fit.nc").posterior["subject"][0] == "é1"
+    longer = quick(FEW, resume=opened, draws=small.posterior.sizes["draw"] + 200)
+    start = longer.posterior.to_dataset().head(draw=small.posterior.sizes["draw"])
+    assert longer.posterior.sizes["draw"] > start.sizes["draw"]
+    xr.testing.assert_equal(start, small.posterior.to_dataset())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"trials": FEW.with_columns(pl.col("rt") + 0.001)},
+        {"prior": pmwg.Prior(sd=2)},
+        {"model": pmwg.LBA(vary={"b": "condition"})},
+        {"seed": 5},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_another_runs_checkpoint_is_refused_and_kept(small, tmp_path, change):
+    pmwg.save(small, file := tmp_path / "fit.nc")
+    with pytest.raises(ValueError, match="cannot be continued"):
+        pmwg.fit(**{"model": nuts.MODEL, "trials": FEW} | change, checkpoint=file)
+    xr.testing.assert_identical(pmwg.load(file), small)
+
+
+def test_a_file_that_is_no_fit_is_not_overwritten(tmp_path):
+    (file := tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="not a saved fit"):
+        quick(FEW, checkpoint=file)
+    assert file.read_text() == "mine"
+
+
+LONG_FIT = """
+import pathlib, sys
+from scripts import nuts, pmwg
+pmwg.checkpoint.SECONDS = 0
+pmwg.checkpoint.user_cache_path = lambda name: pathlib.Path(sys.argv[2])
+pmwg.fit(nuts.MODEL, pmwg.read_trials(sys.argv[1]), draws=2000)
+"""
+
+
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill"])
+def test_an_interrupted_fit_resumes_to_the_same_draws(blow, tmp_path, checkpoints, monkeypatch):
+    FEW.write_csv(data := tmp_path / "trials.csv")
+    command = [sys.executable, "-c", LONG_FIT, data, checkpoints]
+    allow = partial(signal.signal, signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL, preexec_fn=allow) as child:
+        while child.poll() is None and not list(checkpoints.glob("[!.]*.nc")):
+            time.sleep(0.01)
+        child.send_signal(blow)
+    assert child.returncode != 0
+    whole = pmwg.fit(nuts.MODEL, FEW, draws=2000, checkpoint=False)
+    monkeypatch.delattr("scripts.pmwg.stages.Stages.start")  # so it cannot begin again
+    xr.testing.assert_identical(pmwg.fit(nuts.MODEL, FEW, draws=2000), whole)
+
+
+def test_predictions_and_loo(small):
+    both = pmwg.predict(nuts.MODEL, FEW, pmwg.log_likelihood(nuts.MODEL, FEW, small), draws=400)
+    last = both.isel(chain=-1, draw=-1, missing_dims="ignore")
+    assert last.log_likelihood["rt"].sum() == pytest.approx(last.sample_stats["loglik"].sum())
+    slow = both.posterior_predictive["rt"].mean(["chain", "draw"]).values
+    means = FEW.with_columns(slow=slow).group_by("subject", "condition").agg(pl.mean("rt", "slow"))
+    assert np.corrcoef(means["rt"], means["slow"])[0, 1] > 0.95
+
+    flat = pmwg.LBA(contaminant=0)
+    other = pmwg.log_likelihood(flat, FEW, pmwg.fit(flat, FEW, ess=100, rhat=1.05))
+    assert az.compare({"one threshold": other, "three": both}).index[0] == "three"
+    with pytest.raises(ValueError, match="not of this model"):
+        pmwg.predict(flat, FEW, small)
+
+
+def test_derived_quantities(small):
+    draws = pmwg.derived(small).isel(chain=0, draw=0)
+    np.testing.assert_allclose(draws["median"], np.exp(draws["theta_mu"]))
+    np.testing.assert_allclose(draws["theta_sd"] ** 2, np.diag(draws["theta_sig"]))
+    np.testing.assert_allclose(np.diag(draws["theta_cor"]), 1)
+
+
+def lognormal(x, trials):
+    return -np.log(x["s"]) - 0.5 * ((np.log(trials["rt"]) - x["m"]) / x["s"]) ** 2
+
+
+def test_a_readers_own_model_finds_the_known_answer():
+    def simulate(rng, x, trials):
+        count = len(trials["subject"])
+        return rng.lognormal(x["m"], x["s"], count), ["go"] * count
+
+    model = pmwg.Model({"m": "identity", "s": "log"}, lognormal, simulate)
+    design = pl.DataFrame({"subject": ["a", "b", "c"] * 1000})
+    trials = pmwg.simulate(model, design, [[-1, -1], [0, -2], [1, -1.5]])
+    draws = pmwg.fit(model, trials).posterior["alpha"].sel(parameter="m").values.reshape(-1, 3)
+    logs = np.log(trials["rt"].to_numpy()).reshape(-1, 3)  # with so many, the prior barely counts
+    z = (draws - logs.mean(axis=0)) / stats.sem(logs)
+    assert np.abs(z.mean(axis=0)).max() < 4 / np.sqrt(400)
+    assert np.abs(z.std(axis=0) - 1).max() < 4 / np.sqrt(2 * 400)
+
+
+@pytest.mark.parametrize("calm_calls", [0, 2000], ids=["at once", "in the compiled loop"])
+def test_an_exception_in_a_model_names_the_subject(calm_calls):
+    calls = iter(range(10**9))
+
+    def broken(x, trials):
+        if next(calls) >= calm_calls and trials["subject"][0] == "é2":
+            return x["sigma"]
+        return lognormal(x, trials)
+
+    with pytest.raises(RuntimeError, match=r"KeyError\('sigma'\) for subject é2"):
+        pmwg.fit(pmwg.Model({"m": "identity", "s": "log"}, broken), FEW)
+
+
+def test_a_model_cannot_change_the_trials_or_return_a_total():
+    def shifting(x, trials):
+        trials["rt"] -= x["t0"]
+
+    with pytest.raises(RuntimeError, match="read-only"):
+        pmwg.fit(pmwg.Model(["t0"], shifting), FEW)
+    with pytest.raises(RuntimeError, match="one number a trial"):
+        pmwg.fit(pmwg.Model(["t0"], lambda x, trials: 0.0), FEW)
+
+
+@pytest.mark.parametrize("setting", [{"particles": 1}, {"chains": 0}, {"draws": 1.5}, {"rhat": 1}])
+def test_bad_settings_are_named(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        quick(FEW, **setting)
+
+
+def test_a_frame_in_milliseconds_is_refused():
+    with pytest.raises(pmwg.DataError, match="'ms'"):
+        quick(FEW.with_columns(pl.col("rt") * 1000).to_pandas())
