@@ -6,6 +6,8 @@ An unconverged replicate counts like any other. A failed one has no estimates; `
 
 from collections.abc import Mapping
 from functools import cache
+from textwrap import fill
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -146,7 +148,9 @@ def recovery(
     )
 
 
-def plot_ranks(results: pl.DataFrame, ncol: int = 3) -> ggplot:
+def plot_ranks(
+    results: pl.DataFrame, ncol: int = 3, scales: Literal["fixed", "free_y"] = "fixed"
+) -> ggplot:
     """A panel for each variable: its ECDF difference over the simultaneous band."""
     verdicts = ["stays inside the 95% band", "leaves it"]
     curves = rank_ecdf(results)
@@ -161,10 +165,10 @@ def plot_ranks(results: pl.DataFrame, ncol: int = 3) -> ggplot:
         + geom_ribbon(aes(ymin="low", ymax="high"), fill=LIGHT_GREY)
         + geom_hline(yintercept=0, colour=GREY, size=0.3)
         + geom_line(aes(y="difference", colour="verdict", linetype="verdict"), size=0.7)
-        + facet_wrap("variable", ncol=ncol)
+        + facet_wrap("variable", ncol=ncol, scales=scales, labeller=lambda name: fill(name, 22))
         + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
         + scale_linetype_manual(dict(zip(verdicts, ("solid", (0, (3, 1))), strict=True)))
         + scale_x_continuous(breaks=[0, 0.5, 1], labels=["0", "0.5", "1"])
         + labs(x="Rank of the truth, as a fraction", y="ECDF − uniform", colour="", linetype="")
-        + theme(figure_size=(7, 1.2 + 1.35 * -(-len(names) // ncol)))
+        + theme(figure_size=(7, 1.2 + 1.4 * -(-len(names) // ncol)))
     )

@@ -177,7 +177,7 @@ def test_an_interrupted_study_resumes_on_another_number_of_workers(cache, monkey
 
 
 @contextmanager
-def cluster(folder):
+def cluster(folder, delay=0):
     """A scheduler and two workers on loopback, in a folder from which `scripts` cannot be found."""
     folder.mkdir()
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
@@ -189,7 +189,8 @@ def cluster(folder):
     processes = [start([*dask, "scheduler", *shared, "--port", "0"])]
     for name in "ab":
         options = ["--nthreads", "1", "--no-nanny", "--local-directory", name]
-        processes.append(start([*dask, "worker", *shared, *options]))
+        later = ["sh", "-c", f'sleep {delay}; exec "$@"', "sh"]
+        processes.append(start([*later, *dask, "worker", *shared, *options]))
     try:
         file, deadline = folder / "address.json", time.monotonic() + 120
         while not (file.exists() and file.read_text().rstrip().endswith("}")):
@@ -223,14 +224,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, cache):
         assert len(written(cache)) == 24
 
 
-def test_a_cluster_runs_the_present_version_of_a_readers_module(tmp_path, monkeypatch):
+def test_workers_that_join_late_run_the_present_version_of_a_module(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     module = tmp_path / "readers_model.py"
     module.write_text("def answer(): return 1")
     import readers_model
 
-    with cluster(tmp_path / "elsewhere") as (address, _):
+    with cluster(tmp_path / "elsewhere", delay=2) as (address, _):
         for answer in (1, 22):
             module.write_text(f"def answer(): return {answer}")
             results = workers.each(readers_model.answer, {"task": ()}, scheduler=address)
