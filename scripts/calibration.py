@@ -5,7 +5,7 @@ An unconverged replicate counts like any other. A failed one has no estimates; `
 """
 
 from collections.abc import Mapping
-from functools import cache, partial
+from functools import cache
 from textwrap import fill
 from typing import Literal
 
@@ -155,7 +155,6 @@ def plot_ranks(
     verdicts = ["stays inside the 95% band", "leaves it"]
     curves = rank_ecdf(results)
     names = curves["variable"].unique(maintain_order=True)
-    wrap = partial(fill, width=22)
     inside = pl.col("p") > 1 - BAND
     curves = curves.with_columns(
         pl.col("variable").cast(pl.Enum(names)),
@@ -166,10 +165,14 @@ def plot_ranks(
         + geom_ribbon(aes(ymin="low", ymax="high"), fill=LIGHT_GREY)
         + geom_hline(yintercept=0, colour=GREY, size=0.3)
         + geom_line(aes(y="difference", colour="verdict", linetype="verdict"), size=0.7)
-        + facet_wrap("variable", ncol=ncol, scales=scales, labeller=wrap)  # type: ignore[arg-type]
+        + facet_wrap("variable", ncol=ncol, scales=scales, labeller=_wrap)  # type: ignore[arg-type]
         + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
         + scale_linetype_manual(dict(zip(verdicts, ("solid", (0, (3, 1))), strict=True)))
         + scale_x_continuous(breaks=[0, 0.5, 1], labels=["0", "0.5", "1"])
         + labs(x="Rank of the truth, as a fraction", y="ECDF − uniform", colour="", linetype="")
         + theme(figure_size=(7, 1.2 + 1.4 * -(-len(names) // ncol)))
     )
+
+
+def _wrap(title: str) -> str:
+    return fill(title, 22)

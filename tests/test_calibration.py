@@ -64,6 +64,13 @@ def test_a_curve_leaves_the_band_when_p_is_small_in_any_order(ranks):
     assert (verdicts["leaves"] == (verdicts["p"] <= 0.05)).all()
 
 
+def test_the_plot_marks_the_curve_that_leaves_its_band():
+    plot = calibration.plot_ranks(ranked([np.arange(100), np.arange(100) // 2]))
+    verdicts = plot.data.group_by("variable", maintain_order=True).first()["verdict"]
+    assert verdicts.to_list() == ["stays inside the 95% band", "leaves it"]
+    assert len(plot.draw().axes) == 2
+
+
 def test_recovery_at_a_fixed_truth_matches_theory():
     n, mu = 4, 1.5
     results = replicates.run("toy", simulate, fit, replicates=200, seed=2, vary={"mu": [mu]})
