@@ -10,12 +10,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
 
-import arviz_stats as azs
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 import xarray as xr
 
+from scripts.pmwg.diagnostics import rhat_and_ess
 from scripts.pmwg.fingerprint import fingerprint
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -125,17 +125,15 @@ def summarise(draws: xr.DataTree | xr.Dataset, names: Sequence[str] | None = Non
         labels = [",".join(map(str, at)) for at in product(*(x[d].values for d in x.dims[:-2]))]
         values = x.values.reshape(-1, *x.shape[-2:])
         q5, q95 = np.quantile(values, [0.05, 0.95], axis=(1, 2))
-        chains = values
-        if x.sizes["chain"] == 1:  # R-hat then compares the chain's two halves
-            chains = values[..., x.sizes["draw"] % 2 :].reshape(len(values), 2, -1)
+        rhat, ess = rhat_and_ess(values)
         columns = {
             "variable": [f"{name}[{label}]" if label else name for label in labels],
             "mean": values.mean(axis=(1, 2)),
             "sd": values.std(axis=(1, 2), ddof=1),
             "q5": q5,
             "q95": q95,
-            "rhat": azs.rhat(chains, chain_axis=1, draw_axis=2),
-            "ess_bulk": azs.ess(values, chain_axis=1, draw_axis=2),
+            "rhat": rhat,
+            "ess_bulk": ess,
         }
         tables.append(pl.DataFrame(columns))
     return pl.concat(tables)

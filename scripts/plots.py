@@ -1,6 +1,6 @@
 """Plots that several pages draw: the half-eye, recovery, and a check of predicted quantiles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,11 @@ COVERED = pl.col("truth").is_between("q5", "q95")
 def long(draws: xr.DataArray) -> pl.DataFrame:
     """A named array as a frame: a column for each coordinate, and one for the values."""
     return pl.from_pandas(draws.to_dataframe().reset_index())
+
+
+def few_ticks(most: int) -> Callable[[tuple[float, float]], list[float]]:
+    """Axis breaks that fit a narrow panel."""
+    return lambda limits: list(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*limits))
 
 
 def half_eye(
@@ -102,13 +107,12 @@ def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = No
     if by:
         order = pl.Enum(summary[by].cast(pl.String).unique(maintain_order=True))
         points = points.with_columns(pl.col(by).cast(pl.String).cast(order))
-    ticks = MaxNLocator(4 if by else 6, steps=[1, 2, 5, 10])  # few enough for a narrow panel
     plot = (
         ggplot(points, aes("truth", "mean", ymin="q5", ymax="q95", colour="verdict"))
         + geom_abline(colour=GREY, linetype="dashed")
         + geom_linerange(alpha=0.6)
         + geom_point(aes(shape="verdict"), size=1.6)
-        + scale_x_continuous(breaks=lambda limits: list(ticks.tick_values(*limits)))
+        + scale_x_continuous(breaks=few_ticks(4 if by else 6))
         + scale_colour_manual(dict(zip(verdicts, (BLUE, RED), strict=True)))
         + labs(x="True value", y="Posterior mean", colour="90% interval", shape="90% interval")
     )

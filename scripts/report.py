@@ -22,13 +22,16 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 from IPython import get_ipython
 
+from scripts.pmwg.tables import Table
 from scripts.render import ROOT, note_software
+from scripts.style import Prose, text
 
 REPORTS = ROOT / "reports"
 
@@ -57,6 +60,23 @@ def source(data: str | None) -> Path | None:
     raise Stopped(f"{outcome}\nQuarto is stopped here on purpose, to keep it out of the site.")
 
 
+def listed(labels: Iterable[object]) -> str:
+    """A reader's labels in quotation marks, as Markdown that stays text."""
+    return ", ".join(f"“{text(label)}”" for label in labels)
+
+
+def account(table: Table, file: Path | None, sentences: Iterable[str]) -> Prose:
+    """How many rows were kept, these sentences, and why the other rows were left out."""
+    kept, dropped = len(table.frame), len(table.left_out)
+    name = f"The file {listed([file.name])}" if file else "The simulated study"
+    count = f"{name} has {kept + dropped:,} rows: {kept:,} were kept and {dropped:,} left out."
+    reasons = [
+        f"- {n:,} left out because {listed([column])} is {reason}: row{'s' * (n > 1)} {rows}."
+        for column, reason, n, rows in table.tally().rows()
+    ]
+    return Prose(" ".join([count, *sentences]) + "\n\n" + "\n".join(reasons))
+
+
 class Stopped(Exception):
     """Ends a render with a message and no traceback."""
 
@@ -66,7 +86,7 @@ class Stopped(Exception):
 
 def make(page: Path, parameters: dict[str, Any], options: tuple[str, ...] = ()) -> Path:
     """Render a page with these parameters and further options for Quarto; return the report."""
-    text, name = page.read_text(), "simulated"
+    name = "simulated"
     known = defaults(page)
     if unknown := [key for key in parameters if key not in known]:
         raise Stopped(f"{page.name} has no parameter `{unknown[0]}`. It has {', '.join(known)}.")
@@ -83,7 +103,8 @@ def make(page: Path, parameters: dict[str, Any], options: tuple[str, ...] = ()) 
     (folder / "report.html").unlink(missing_ok=True)  # the file may have changed since
     (folder / "parameters.yml").write_text(settings)
     (folder / "_quarto.yml").write_text(yaml.safe_dump(_project()))
-    (folder / "report.qmd").write_text(text.replace("{{< include ", "{{< include ../../docs/"))
+    markdown = page.read_text()
+    (folder / "report.qmd").write_text(markdown.replace("{{< include ", "{{< include ../../docs/"))
     note_software(folder)
 
     command = ["quarto", "render", "report.qmd", "--execute-params", "parameters.yml"]

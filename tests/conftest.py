@@ -1,6 +1,8 @@
 """What several test files share: no download, and a small stand-in for the whole compendium."""
 
+import html
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -132,3 +134,17 @@ def rendered(tmp_path_factory):
 def compendium(rendered, tmp_path):
     """A copy of the stand-in, to change at will."""
     return shutil.copytree(rendered, tmp_path / "my copy")
+
+
+def report_on(page, file, *options):
+    """A report made in a copy of the project: its folder, its main HTML and that as plain text."""
+    project = file.parent / "my compendium"
+    for folder in ("scripts", "docs"):
+        shutil.copytree(ROOT / folder, project / folder)
+    for name in ("run", "requirements.txt", "_quarto.yml"):
+        shutil.copy(ROOT / name, project)
+    words = [word for option in (f"data:{file}", *options) for word in ("-P", option)]
+    run(project, "quarto", "render", page, *words)
+    (report,) = project.glob("reports/*/report.html")
+    main = report.read_text().split("<main")[1].split("</main>")[0]
+    return report.parent, main, html.unescape(re.sub(r"<[^>]+>", "", main))

@@ -119,7 +119,7 @@ def test_control_centring_proposals_on_the_current_particle_fails(harness, parti
 
     def move(rng, state):
         root, width, share = np.linalg.inv(state.white), 0.15, 0.95
-        for _ in range(3):
+        for _ in range(12):
             centre = state.alpha if centred else Y
             z = rng.standard_normal((particles, SUBJECTS, D))
             near = rng.random((particles, SUBJECTS, 1)) < share

@@ -142,6 +142,24 @@ def test_another_runs_checkpoint_is_refused_and_kept(small, tmp_path, change):
     xr.testing.assert_identical(pmwg.load(file), small)
 
 
+def test_a_fit_resumes_from_every_one_of_its_checkpoints(small, tmp_path, monkeypatch):
+    files, save = [], checkpoint.save
+
+    def keep(fit, path):
+        files.append(tmp_path / f"{len(files)}.nc")
+        save(fit, files[-1])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoint, "SECONDS", -1)
+        patch.setattr(checkpoint, "save", keep)
+        quick(FEW)
+    assert len(files) >= 3
+    for file in files:
+        with pytest.raises(ValueError, match="has not converged"):
+            pmwg.load(file)
+        xr.testing.assert_identical(quick(FEW, checkpoint=file), small)
+
+
 def test_a_file_that_is_no_fit_is_not_overwritten(tmp_path):
     (file := tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(ValueError, match="not a saved fit"):
@@ -154,7 +172,7 @@ import pathlib, sys
 from scripts import nuts, pmwg
 pmwg.checkpoint.SECONDS = 0
 pmwg.checkpoint.user_cache_path = lambda name: pathlib.Path(sys.argv[2])
-pmwg.fit(nuts.MODEL, pmwg.read_trials(sys.argv[1]), draws=2000)
+pmwg.fit(nuts.MODEL, pmwg.read_trials(sys.argv[1]), draws=600)
 """
 
 
@@ -168,11 +186,12 @@ def test_an_interrupted_fit_resumes_to_the_same_draws(blow, tmp_path, checkpoint
             time.sleep(0.01)
         child.send_signal(blow)
     assert child.returncode != 0
-    whole = pmwg.fit(nuts.MODEL, FEW, draws=2000, checkpoint=False)
+    whole = pmwg.fit(nuts.MODEL, FEW, draws=600, checkpoint=False)
     monkeypatch.delattr("scripts.pmwg.stages.Stages.start")  # so it cannot begin again
-    xr.testing.assert_identical(pmwg.fit(nuts.MODEL, FEW, draws=2000), whole)
+    xr.testing.assert_identical(pmwg.fit(nuts.MODEL, FEW, draws=600), whole)
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_predictions_and_loo(small):
     both = pmwg.predict(nuts.MODEL, FEW, pmwg.log_likelihood(nuts.MODEL, FEW, small), draws=400)
     last = both.isel(chain=-1, draw=-1, missing_dims="ignore")

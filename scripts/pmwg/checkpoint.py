@@ -26,8 +26,8 @@ def save(fit: xr.DataTree, path: str | Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def load(path: str | Path) -> xr.DataTree:
-    """Read a fit that `save` wrote."""
+def load(path: str | Path, *, unconverged: bool = False) -> xr.DataTree:
+    """Read a fit that `save` wrote. One that has not converged has to be asked for."""
     try:
         fit = xr.load_datatree(path, engine="h5netcdf")
     except FileNotFoundError:
@@ -36,6 +36,8 @@ def load(path: str | Path) -> xr.DataTree:
         raise ValueError(f"{path} is not a saved fit: it cannot be read as netCDF.") from error
     if fit.attrs.get("format") != FORMAT:
         raise ValueError(f"{path} is not a fit that this version of pmwg saved.")
+    if not (fit.attrs["converged"] or unconverged):
+        raise ValueError(f"{path} has not converged. To open it even so, pass unconverged=True.")
     return fit
 
 
@@ -50,7 +52,7 @@ class Checkpoint:
         self.due = time.monotonic() + SECONDS
 
     def read(self) -> xr.DataTree | None:
-        return load(self.path) if self.path and self.path.exists() else None
+        return load(self.path, unconverged=True) if self.path and self.path.exists() else None
 
     def write(self, fit: Callable[[], xr.DataTree], now: bool = False) -> None:
         if self.path and (now or time.monotonic() > self.due):

@@ -15,11 +15,9 @@ class ConvergenceError(RuntimeError):
 
 
 def watched(mu: np.ndarray, sigma: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    """The quantities that must converge, by quantity, chain and draw. One chain counts as two."""
+    """The quantities that must converge, by quantity, chain and draw."""
     sd = np.sqrt(sigma.diagonal(axis1=-2, axis2=-1))
     values = np.dstack([mu, sd, alpha.reshape(*mu.shape[:2], -1)]).transpose(2, 0, 1)
-    if len(mu) == 1:
-        values = values[..., values.shape[-1] % 2 :].reshape(len(values), 2, -1)
     return np.ascontiguousarray(values)
 
 
@@ -31,17 +29,24 @@ def screen(values: np.ndarray) -> np.ndarray:
     return values[np.argsort(-slowness, kind="stable")[:12]]
 
 
-def measure(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank-normalised R-hat and bulk ESS (Vehtari et al., 2021); the worst for a stuck chain."""
+def rhat_and_ess(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rank-normalised R-hat and bulk ESS (Vehtari et al., 2021), from quantity, chain and draw."""
+    count, chains, draws = values.shape
+    several = values if chains > 1 else values[..., draws % 2 :].reshape(count, 2, -1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        rhat = azs.rhat(values, chain_axis=1, draw_axis=2)
-        ess = azs.ess(values, chain_axis=1, draw_axis=2)
+        rhat = azs.rhat(several, chain_axis=1, draw_axis=2)
+        return rhat, azs.ess(values, chain_axis=1, draw_axis=2)
+
+
+def measure(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `rhat_and_ess`, with the worst marks for a quantity that never moved."""
+    rhat, ess = rhat_and_ess(values)
     return np.nan_to_num(rhat, nan=np.inf), np.where(np.isnan(rhat), 1.0, ess)
 
 
 def diagnose(fit: xr.DataTree) -> pl.DataFrame:
     """`rhat` and `ess_bulk` for every group mean, group SD and subject effect, worst first."""
-    draws = fit["posterior"]
+    draws = fit["posterior"].to_dataset()
     subjects, parameters = draws["subject"].values, draws["parameter"].values
     names = [f"{kind}[{name}]" for kind in ("theta_mu", "theta_sd") for name in parameters]
     names += [f"alpha[{subject},{name}]" for subject in subjects for name in parameters]

@@ -66,7 +66,7 @@ def fit(
     settings: dict[str, Any] = {"particles": particles, "burn": burn, "adapt": adapt}
     if resume is not None:
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
-        seed, chains = resume.attrs.get("seed", 0), resume["posterior"].sizes["chain"]
+        seed, chains = resume.attrs.get("seed", 0), resume.leaves[0].sizes.get("chain", 0)
     run = fingerprint(likelihood.parameters, likelihood.subjects, list(group_prior))
     run = fingerprint(run, settings, int(seed), chains)
     attrs = settings | {"run": run, "converged": 0}

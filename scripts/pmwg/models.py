@@ -44,16 +44,16 @@ class BuiltIn(ABC):
         for family in self.vary:
             if family not in self.LINKS:
                 raise ValueError(f"vary names '{family}', but the {model} has {list(self.LINKS)}.")
-            if set(self._factors(family)) & set(PER_RESPONSE) and family not in self.ACCUMULATORS:
+            if set(self.factors(family)) & set(PER_RESPONSE) and family not in self.ACCUMULATORS:
                 raise ValueError(f"The {model}'s {family} cannot depend on the response.")
-            if "match" in self._factors(family) and not self.stimulus:
+            if "match" in self.factors(family) and not self.stimulus:
                 raise ValueError(
                     "To vary by 'match', give the column of correct responses as `stimulus`."
                 )
 
     def bind(self, trials: pl.DataFrame) -> Likelihood:
         """The likelihood of these trials. Without `rt` and `resp` it can only simulate."""
-        factors = {family: self._factors(family) for family in self.LINKS}
+        factors = {family: self.factors(family) for family in self.LINKS}
         design = Design(trials, factors, self.stimulus, self.responses)
         if not {"rt", "resp"} <= set(trials.columns):
             trials = trials.with_columns(rt=1.0, resp=pl.lit(design.responses[0]))
@@ -84,7 +84,8 @@ class BuiltIn(ABC):
             likelihood.guess[s] = [guess[family] for family in likelihood.families]
         return likelihood
 
-    def _factors(self, family: str) -> list[str]:
+    def factors(self, family: str) -> list[str]:
+        """What a family of parameters varies by."""
         given = self.vary.get(family, [])
         return [given] if isinstance(given, str) else list(given)
 
@@ -127,8 +128,8 @@ class LBA(BuiltIn):
     LINKS = dict.fromkeys(("b", "A", "v", "sv", "t0"), "log")
     ACCUMULATORS = ("b", "A", "v", "sv")
 
-    def _factors(self, family: str) -> list[str]:
-        factors = super()._factors(family)
+    def factors(self, family: str) -> list[str]:
+        factors = super().factors(family)
         if family == "v" and not set(factors) & set(PER_RESPONSE):
             factors.append("match" if self.stimulus else "resp")
         return factors
