@@ -79,6 +79,7 @@ format:
     fig-height: 4
     toc: true
     appendix-style: none
+    reference-location: section
     code-copy: true
     code-tools: { source: true, toggle: false, caption: Source }
     grid: { sidebar-width: 280px, body-width: 680px, margin-width: 230px }

@@ -86,7 +86,7 @@ def _peer(package: str, note: str, *arguments: float) -> Row:
             "theta_sig": ((*each, "parameter", "parameter2"), sigma.reshape(shape)),
             "alpha": ((*each, "subject", "parameter"), alpha.reshape(shape)),
         },
-        {"parameter": names},
+        {"parameter": names, "subject": range(alpha.shape[-1] // 7)},
     )
     fit = xr.DataTree.from_dict({"posterior": posterior})
     return _judge(fit, float(words[0])) | {"note": f"{words[1]}, {note}"}

@@ -1,4 +1,4 @@
-"""The vowel benchmark measures what it says, and reports an absent peer as skipped."""
+"""The benchmarks measure what they say, and report an absent peer as skipped."""
 
 import subprocess
 import sys
@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import xarray as xr
 
+from benchmarks import __main__ as command
 from benchmarks import timing
 from benchmarks import vowels as benchmark
 from scripts import coretta, stan
@@ -43,3 +44,13 @@ def test_without_the_raw_files_only_the_peers_are_skipped(monkeypatch):
     result = benchmark.compare()
     assert result["ess"].to_list() == [3142, None, None, 31420]
     assert result["note"].str.head(7).to_list() == ["32 spea", "skipped", "skipped", "320 spe"]
+
+
+def test_the_command_writes_a_table(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(command, "HERE", tmp_path)
+    monkeypatch.setattr(sys, "argv", ["benchmarks", "likelihood"])
+    command.main()
+    table = pl.read_csv(tmp_path / "results" / "likelihood.csv")
+    assert (table.filter(contender="ours")["ns_per_trial"] > 0).to_list() == [True, True]
+    assert table["note"].drop_nulls().str.starts_with("skipped").to_list() == [True] * 3

@@ -83,7 +83,7 @@ def harness():
 
 
 def largest_drift(starts, move):
-    """The largest mean change in a feature, in standard errors, and the share of runs that moved."""
+    """The largest mean change in a feature, in standard errors, and the share that moved."""
     rng, ends = np.random.default_rng(2), starts.at(slice(None))
     for k in range(RUNS):
         move(rng, State(*(part[k] for part in ends)))

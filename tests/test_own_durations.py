@@ -1,13 +1,9 @@
 """A reader's durations give the clean file's tokens or one message, and then a report."""
 
-import html
-import re
-import shutil
-
 import numpy as np
 import polars as pl
 import pytest
-from conftest import ROOT, run
+from conftest import report_on
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -163,11 +159,6 @@ def test_any_design_is_fitted(frame):
 
 
 def test_a_report_on_an_awkward_file(tmp_path):
-    project = tmp_path / "my compendium"
-    for folder in ("scripts", "docs"):
-        shutil.copytree(ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pyc*"))
-    for name in ("run", "requirements.txt", "_quarto.yml"):
-        shutil.copy(ROOT / name, project)
     labels = ["<b>x</b>", "$x$", "=1+1"]
     frame = simulated(dict.fromkeys(labels, 2), ("$x$",)).select(
         "language", "syllables",
@@ -175,30 +166,15 @@ def test_a_report_on_an_awkward_file(tmp_path):
         c2=recode(pl.col("voicing") == 1, "b", "p"),
         v1=pl.when(pl.int_range(pl.len()) != 3).then(pl.col("duration") / 1000),
     )  # fmt: skip
-    frame.write_excel(tmp_path / "vowels.xlsx")
-    options = [
-        f"data:{tmp_path / 'vowels.xlsx'}",
-        "duration:v1",
-        "unit:s",
-        "voicing:c2",
-        "voiced:b",
-    ]
-    run(
-        project,
-        "quarto",
-        "render",
-        "docs/own-durations.qmd",
-        *(w for o in options for w in ("-P", o)),
+    frame.write_excel(file := tmp_path / "vowels.xlsx")
+    folder, page, prose = report_on(
+        "docs/own-durations.qmd", file, "duration:v1", "unit:s", "voicing:c2", "voiced:b"
     )
-
-    (report,) = project.glob("reports/*/report.html")
-    page = report.read_text().split("<main")[1].split("</main>")[0]
-    prose = html.unescape(re.sub(r"<[^>]+>", "", page))
     assert "<b>x</b>" not in page and "cell-output-stderr" not in page
     assert all(f"{label} disyllables: " in prose for label in labels)
     assert "1 left out because “v1” is missing: row 5." in prose
-    effects = pl.read_csv(report.parent / "results/durations-effects.csv")
+    effects = pl.read_csv(folder / "results/durations-effects.csv")
     assert "'=1+1 disyllables" in effects["context"]
     assert ((effects["q5"] > 0) & (effects["q95"] > 15)).all()
-    assert len(pl.read_csv(report.parent / "results/durations-speakers.csv")) == 6
-    assert not (project / "data").exists() and not (project / "_site").exists()
+    assert len(pl.read_csv(folder / "results/durations-speakers.csv")) == 6
+    assert not {"data", "_site"} & {path.name for path in folder.parent.parent.iterdir()}

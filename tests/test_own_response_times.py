@@ -16,7 +16,7 @@ LABELS = ["<b>x</b>", "$x$", "=1+1"]
 def trials():
     design = pl.DataFrame(
         {
-            "subject": np.repeat(["007", "7", "$é$"], 240),
+            "subject": np.repeat(["007", "7", "=é"], 240),
             "condition": LABELS * 240,
             "stim": ["left", "right"] * 360,
         }
@@ -85,5 +85,4 @@ def test_a_report_on_an_awkward_file(trials, tmp_path):
     assert "1 left out because “RT” is missing: row 5." in prose
     assert "1 left out because “Cue” is missing: row 11." in prose
     each = pl.read_csv(folder / "results/response-times-subjects.csv", infer_schema=False)
-    assert set(each["subject"]) == {"007", "7", "$é$"}
-    assert "'=1+1" not in prose and ",=1+1" not in (folder / "results/response-times-check.csv").read_text()
+    assert set(each["subject"]) == {"007", "7", "'=é"}

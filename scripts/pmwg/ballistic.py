@@ -71,7 +71,7 @@ def density(rt: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
 def simulate(
     rng: np.random.Generator, A: np.ndarray, b: np.ndarray, v: np.ndarray, sv: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Decision times and winners, from parameters with a row a trial and a column a response."""
+    """Decision times and winners. Rows are trials, and columns responses."""
     distance = b + A * rng.random(v.shape)
     drift = v - sv * ndtri_exp(log_ndtr(v / sv) - rng.standard_exponential(v.shape))
     times = distance / drift
