@@ -17,7 +17,7 @@ MEASURED = [*vowels.COEFFICIENTS, "sigma", "sigma_participant", "r_participant"]
 
 
 def compare(iterations: int = 1000) -> pl.DataFrame:
-    """A row for each contender. Slow ones run one chain, of `iterations` after as much warm-up."""
+    """A row for each contender. Slow ones draw `iterations` a chain, after as much warm-up."""
     cells, _ = coretta.summaries()
     tokens = coretta.load()
     marginal = {"contender": "ours", "compile_s": compile_time(vowels.MARGINAL)}
@@ -51,14 +51,15 @@ def row_by_row(tokens: pl.DataFrame, iterations: int) -> Row:
             vowels.stan_data(tokens) | vowels.PRIORS,
             dims=vowels.DIMS,
             seed=2183,
-            chains=1,
+            chains=4,
             iter_warmup=iterations,
             iter_sampling=iterations,
             adapt_delta=0.99,
             max_treedepth=12,
         )
     )
-    note = _one_chain("the original's settings", iterations, fit["sample_stats"]["diverging"].sum())
+    divergences = fit["sample_stats"]["diverging"].sum()
+    note = f"4 chains {_schedule(iterations, divergences, "the original's settings")}"
     return score(stan.mixing(fit["posterior"].to_dataset()[MEASURED]), seconds) | {
         "compile_s": compile_time(vowels.ROW_BY_ROW),
         "note": note,
@@ -75,7 +76,8 @@ def brms(tokens: pl.DataFrame, iterations: int) -> Row:
         draws = pl.read_csv(output).to_numpy()[None]
     compiling, sampling, divergences, version = words
     posterior = xr.Dataset({"measured": (["chain", "draw", "variable"], draws)})
-    note = _one_chain(f"the defaults of brms {version}", iterations, divergences)
+    schedule = _schedule(iterations, divergences, f"the defaults of brms {version}")
+    note = f"one chain {schedule}; R-hat of its halves"
     return score(stan.mixing(posterior), float(sampling)) | {
         "compile_s": float(compiling),
         "note": note,
@@ -96,8 +98,8 @@ def _fit(cells: pl.DataFrame, seed: int) -> xr.DataTree:
     return stan.sample(vowels.MARGINAL, data, seed=seed, chains=4, **vowels.settings(cells))
 
 
-def _one_chain(settings: str, iterations: int, divergences: Any) -> str:
+def _schedule(iterations: int, divergences: Any, settings: str) -> str:
     return (
-        f"one chain of {iterations:,} warm-up and {iterations:,} draws at {settings}; "
-        f"{int(divergences)} divergent; R-hat of its halves"
+        f"of {iterations:,} warm-up and {iterations:,} draws at {settings}; "
+        f"{int(divergences)} divergent"
     )

@@ -17,7 +17,6 @@ ONE_SHORT_CHAIN: dict[str, Any] = {
     "adapt_init_phase": 15,
     "adapt_metric_window": 60,
     "adapt_step_size": 25,
-    "step_size": 0.2,
     "adapt_delta": 0.8,
     "iter_sampling": 300,
     "min_ess": 100,
@@ -64,10 +63,8 @@ class VowelStudy:
         if self.equal_slopes:
             data["prior_sigma_participant"] = [data["prior_sigma_participant"][0], *[1e-4] * 4]
         settings = vowels.settings(cells) | ONE_SHORT_CHAIN
-        settings["inits"] |= {  # from the priors and never the truth
-            "sigma_participant": np.minimum(data["prior_sigma_participant"], 0.2) / 2,
-            "L_participant": np.eye(5),
-        }
+        sds = np.minimum(data["prior_sigma_participant"], 0.2) / 2  # never from the truth
+        settings["inits"] |= {"free_sd": vowels.free_sd(sds, data), "L_participant": np.eye(5)}
         derive = partial(self.quantities, cells=cells)
         seed = int(rng.integers(2**31))
         return stan.sample(self.program, data, seed=seed, derive=derive, **settings)

@@ -145,7 +145,7 @@ def stan_data(frame: pl.DataFrame) -> dict[str, Any]:
         pl.col("syllables") * pl.col("language").is_in(labels["mixed"]),
         pl.col("^(voicing|rate|y|n|rate_rate|rate_y|y_y)$"),
     )
-    return {
+    data: dict[str, Any] = {
         "N": len(frame),
         "P": len(labels["participant"]),
         "L": len(labels["language"]),
@@ -153,6 +153,27 @@ def stan_data(frame: pl.DataFrame) -> dict[str, Any]:
         "mixed": [labels["language"].index(name) + 1 for name in labels["mixed"]],
         "draw_effects": 1,
     } | columns.to_dict(as_series=False)
+    if "n" in frame.columns:  # it shapes the scale that Stan samples on, and not the posterior
+        data["resolution"] = float(f"{3 * _noise(frame) * (data['P'] / sum(data['n'])) ** 0.5:.2g}")
+    return data
+
+
+def _noise(cells: pl.DataFrame) -> float:
+    """Roughly the residual SD: that within cells, less a common effect of rate.
+
+    It is rounded, as it enters cache keys.
+    """
+    tokens, rate_rate, rate_y, y_y = cells["n", "rate_rate", "rate_y", "y_y"].sum().row(0)
+    spread = max(y_y - rate_y**2 / (rate_rate or 1), 0)
+    return round(float(np.sqrt(spread / tokens)), 3) or 0.1
+
+
+def free_sd(sds: Array, data: Mapping[str, Any]) -> Array:
+    """The marginal program's `free_sd` for these speaker SDs, given its data and priors."""
+    small, bend = np.minimum(data["prior_sigma_participant"], data["resolution"]), data["P"] ** 0.5
+    positive = np.log1p(sds / small)
+    free: Array = positive + np.log(-np.expm1(-bend * positive)) / bend
+    return free
 
 
 def settings(cells: pl.DataFrame) -> dict[str, Any]:
@@ -163,9 +184,9 @@ def settings(cells: pl.DataFrame) -> dict[str, Any]:
     """
     names = coords(cells)
     languages, mixed, speakers = (len(names[dim]) for dim in ("language", "mixed", "participant"))
-    tokens, typical, spread = cells.select(pl.sum("n"), pl.mean("y"), pl.sum("y_y")).row(0)
+    tokens, typical = cells.select(pl.sum("n"), pl.mean("y")).row(0)
     coefficients = np.repeat([0.04, 0.02, 0.003], [languages, languages + 2 * mixed, 1]) / speakers
-    log_sds = [0.5 / tokens, 1.5 / speakers, 0.3, 0.4, 0.6, 0.4]
+    sds = [0.5 / tokens, *np.array([0.5, 1, 2, 2, 1]) / speakers]
     return {
         "dims": DIMS,
         "coords": names,
@@ -175,12 +196,15 @@ def settings(cells: pl.DataFrame) -> dict[str, Any]:
             "b_syllables": [0] * mixed,
             "b_voicing_syllables": [0] * mixed,
             "b_rate": 0,
-            "sigma": round(float(np.sqrt(spread / tokens)), 3) or 0.1,
+            "sigma": _noise(cells),
         },
-        "inv_metric": np.concat([coefficients, log_sds, np.full(10, 0.15)]),
-        "iter_warmup": 200,
-        "adapt_init_phase": 40,
-        "adapt_metric_window": 35,
+        "inv_metric": np.concat([coefficients, sds, np.full(10, 0.15)]),
+        "iter_warmup": 275,
+        "adapt_init_phase": 25,
+        "adapt_metric_window": 200,
+        "step_size": 0.2,
+        "adapt_delta": 0.7,  # `sample` takes smaller steps if these diverge
+        "iter_sampling": 2000 if speakers <= 100 else 1000,  # every speaker's draws take memory
     }
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ import xarray as xr
 from benchmarks import __main__ as command
 from benchmarks import timing
 from benchmarks import vowels as benchmark
-from scripts import coretta, stan
+from scripts import coretta, stan, vowels
 
 
 def test_the_time_of_a_child_process_counts():
@@ -25,6 +26,17 @@ def test_the_worst_variable_sets_the_score():
     posterior = xr.Dataset({k: (["chain", "draw"], v) for k, v in variables.items()})
     score = timing.score(stan.mixing(posterior), 2)
     assert score["ess_per_s"] == pytest.approx(400 / 2, rel=0.3)
+
+
+def test_the_row_by_row_program_runs_at_the_originals_settings(monkeypatch):
+    rng = np.random.default_rng(1)
+    tokens = vowels.design({"A": 3}, 4, rng, ("A",))
+    tokens = vowels.predict(vowels.draw_prior(vowels.TIGHTER_PRIORS, tokens, rng), tokens, rng)
+    monkeypatch.setattr(benchmark, "compile_time", lambda program: 1.0)
+    monkeypatch.setattr(stan, "run", run := Mock(wraps=stan.run))
+    assert benchmark.row_by_row(tokens, 20)["note"].startswith("4 chains of 20 warm-up")
+    original = {"chains": 4, "adapt_delta": 0.99, "max_treedepth": 12}
+    assert {name: run.call_args.kwargs[name] for name in original} == original
 
 
 def test_without_r_brms_is_skipped(monkeypatch, tmp_path):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from polars.testing import assert_frame_equal
+from scipy import signal
 
 from scripts import coretta, helpers, stan, vowels
 
@@ -53,9 +55,37 @@ def test_each_fault_has_its_remedy(monkeypatch):
     assert fit.attrs["attempts"] == 3
 
 
+@pytest.mark.parametrize("chains, draws", [(4, 1000), (3, 101), (1, 300), (2, 14), (2, 7), (2, 4)])
+def test_the_diagnostics_are_those_of_arviz(chains, draws):
+    rng = np.random.default_rng(draws)
+    noise = rng.normal(size=(chains, draws, 20))
+    memory = [signal.lfilter([1], [1, -a], noise[..., 0]) for a in np.linspace(-0.95, 1, 20)]
+    kinds = {
+        "free": noise,
+        "correlated": np.stack(memory, axis=-1),
+        "tied": noise.round(1),
+        "apart": noise + np.arange(chains)[:, None, None],
+        "unequal": noise * np.arange(1, chains + 1)[:, None, None],
+    }
+    posterior = xr.Dataset({name: (["chain", "draw", "at"], x) for name, x in kinds.items()})
+    halves = xr.concat([posterior.head(draw=draws // 2), posterior.tail(draw=draws // 2)], "chain")
+    expected = helpers.summarise(halves if chains == 1 else posterior)
+    found = stan.mixing(posterior)
+    assert_frame_equal(found, expected.select("variable", "rhat", "ess_bulk"), rel_tol=1e-9)
+
+
+def test_only_the_constant_elements_of_a_moving_variable_go_unchecked():
+    one = np.ones_like(GOOD)
+    elements = {"factor": [one, GOOD], "stuck": [one, one]}
+    posterior = xr.Dataset({name: (["at", "chain", "draw"], x) for name, x in elements.items()})
+    found = stan.mixing(posterior)
+    assert found["variable"].to_list() == ["factor[1]", "stuck[0]", "stuck[1]"]
+    assert found["rhat"].is_null().to_list() == [False, True, True]
+
+
 def test_a_real_run_that_is_too_short_names_its_worst_variables():
     with pytest.raises(stan.NotConverged, match=r"\w+\[.*\] \(R-hat \d\.\d+, ESS \d+\)"):
-        stan.sample(vowels.MARGINAL, DATA, iter_sampling=20, attempts=1, **SHORT)
+        stan.sample(vowels.MARGINAL, DATA, attempts=1, **SHORT | {"iter_sampling": 20})
 
 
 def test_a_cached_fit_is_the_same_and_compiles_nothing(tmp_path, monkeypatch):

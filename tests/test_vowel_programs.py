@@ -43,6 +43,21 @@ def population(data, rng):
     }
 
 
+def freed(values, data):
+    """The same values as the marginal program takes them, with the SDs on its own scale."""
+    rest = {name: value for name, value in values.items() if name != "sigma_participant"}
+    return rest | {"free_sd": vowels.free_sd(values["sigma_participant"], data)}
+
+
+def marginal_density(data, values):
+    """Stan's log density, carried to the row-by-row program's log SDs by a numerical Jacobian."""
+    up, down = (
+        vowels.free_sd(values["sigma_participant"] * np.exp(h), data) for h in (1e-5, -1e-5)
+    )
+    stretch = np.log((up - down) / 2e-5).sum()
+    return log_density(vowels.MARGINAL, data, freed(values, data))[0] + stretch
+
+
 def log_density(program, data, values):
     """Stan's log density, and its gradient in `z` with a row for each speaker."""
     with cmdstanpy.disable_logging():
@@ -104,7 +119,7 @@ def test_the_marginal_density_is_the_integral_of_the_other(name):
     cells = vowels.stan_data(vowels.condense(tokens)) | vowels.TIGHTER_PRIORS
     points = [population(rows, rng) for _ in range(3)]
     integrals = np.array([integrate(rows, values, rng)[0] for values in points])
-    marginals = np.array([log_density(vowels.MARGINAL, cells, values)[0] for values in points])
+    marginals = np.array([marginal_density(cells, values) for values in points])
     assert np.ptp(integrals - marginals) < 1e-6 < 1 < np.ptp(marginals)
 
 
@@ -116,7 +131,9 @@ def test_the_marginal_density_is_that_of_the_equations(priors):
     gaps = []
     for values in (population(cells, rng) for _ in range(3)):
         with cmdstanpy.disable_logging():
-            ours = stan.build(vowels.MARGINAL).log_prob(values, cells, jacobian=False, sig_figs=17)
+            ours = stan.build(vowels.MARGINAL).log_prob(
+                freed(values, cells), cells, jacobian=False, sig_figs=17
+            )
         gaps.append(ours["lp__"].item() - from_the_equations(tokens, priors, values))
     assert np.ptp(gaps) < 1e-6
 
@@ -141,7 +158,9 @@ def test_speaker_effects_follow_the_row_by_row_conditional(name):
     np.testing.assert_allclose(stated[0], mean @ root.T, atol=1e-9)
 
     cells = vowels.stan_data(vowels.condense(tokens)) | vowels.PRIORS
-    drawn = hold(vowels.MARGINAL, cells, values, draws)
+    drawn = hold(vowels.MARGINAL, cells, freed(values, cells), draws)
+    sds = drawn.stan_variable("sigma_participant")[0]
+    np.testing.assert_allclose(sds, values["sigma_participant"], atol=1e-9)
     correlations = (values["L_participant"] @ values["L_participant"].T)[*vowels.LOWER]
     np.testing.assert_allclose(drawn.stan_variable("corr_participant")[0], correlations, atol=1e-9)
 
