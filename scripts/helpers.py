@@ -15,8 +15,8 @@ import polars as pl
 import polars.selectors as cs
 import xarray as xr
 
-from scripts.pmwg.diagnostics import rhat_and_ess
 from scripts.pmwg.fingerprint import fingerprint
+from scripts.pmwg.mixing import rhat_and_ess
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = ROOT / "data" / "cache"
@@ -116,18 +116,24 @@ def _unpack(packed: Any) -> Any:
     return content
 
 
+def elements(draws: xr.Dataset, name: str) -> tuple[list[str], np.ndarray]:
+    """A variable's elements as `name[label]`, and their draws by element, chain and draw."""
+    x = draws[name].variable.transpose(..., "chain", "draw")
+    labels = [",".join(map(str, at)) for at in product(*(draws[d].values for d in x.dims[:-2]))]
+    names = [f"{name}[{label}]" if label else name for label in labels]
+    return names, x.values.reshape(-1, *x.shape[-2:])
+
+
 def summarise(draws: xr.DataTree | xr.Dataset, names: Sequence[str] | None = None) -> pl.DataFrame:
     """One row a quantity: variable (as `name[label]`), mean, sd, q5, q95, rhat, ess_bulk."""
     posterior = draws["posterior"].to_dataset() if isinstance(draws, xr.DataTree) else draws
     tables = []
     for name in names or map(str, posterior.data_vars):
-        x = posterior[name].transpose(..., "chain", "draw")
-        labels = [",".join(map(str, at)) for at in product(*(x[d].values for d in x.dims[:-2]))]
-        values = x.values.reshape(-1, *x.shape[-2:])
+        labels, values = elements(posterior, name)
         q5, q95 = np.quantile(values, [0.05, 0.95], axis=(1, 2))
         rhat, ess = rhat_and_ess(values)
         columns = {
-            "variable": [f"{name}[{label}]" if label else name for label in labels],
+            "variable": labels,
             "mean": values.mean(axis=(1, 2)),
             "sd": values.std(axis=(1, 2), ddof=1),
             "q5": q5,

@@ -7,7 +7,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import batched, product
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,9 @@ import numpy as np
 import platformdirs
 import polars as pl
 import xarray as xr
-from scipy import fft
-from scipy.special import ndtri
 
+from scripts.helpers import elements
+from scripts.pmwg.mixing import rhat_and_ess
 from scripts.pmwg.progress import progress
 
 STANC_OPTIONS = {"O1": True}
@@ -160,77 +159,16 @@ def diagnose(fit: xr.DataTree) -> pl.DataFrame:
 
 
 def mixing(draws: xr.Dataset) -> pl.DataFrame:
-    """R-hat and ESS, null where undefined, of all but a moving variable's constant elements.
-
-    The figures are ArviZ's, for many quantities at once: one by one they cost more than a fit.
-    """
+    """R-hat and ESS, null where undefined, of all but a moving variable's constant elements."""
     names, blocks = [], []
-    for name, variable in draws.data_vars.items():
-        x = variable.variable.transpose(..., "chain", "draw")
-        labels = [",".join(map(str, at)) for at in product(*(draws[d].values for d in x.dims[:-2]))]
-        block = x.values.reshape(-1, *x.shape[-2:])
+    for name in draws.data_vars:
+        labels, block = elements(draws, str(name))
         moving = np.ptp(block, axis=(1, 2)) != 0
         kept = np.flatnonzero(moving | ~moving.any())
-        names += [f"{name}[{labels[i]}]" if labels[i] else str(name) for i in kept]
+        names += [labels[i] for i in kept]
         blocks.append(block[kept])
-    values = np.concat(blocks, dtype=float)
-    if draws.sizes["chain"] == 1:  # R-hat then compares the chain's halves
-        values = _halves(values)
-    rhat, ess = np.full((2, len(values)), np.nan)
-    defined = np.flatnonzero(~np.isnan(values).any(axis=(1, 2)) & (values.shape[2] >= 4))
-    with np.errstate(all="ignore"):
-        for some in map(list, batched(defined, 16, strict=False)):  # few enough to stay in cache
-            split = _halves(values[some])
-            bulk = _normal_scores(split)
-            tails = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-            rhat[some], ess[some] = np.fmax(_rhat(bulk), _rhat(tails)), _ess(bulk)
+    rhat, ess = rhat_and_ess(np.concat(blocks, dtype=float))
     return pl.DataFrame({"variable": names, "rhat": rhat, "ess_bulk": ess}).fill_nan(None)
-
-
-# The steps of Vehtari et al. (2021), on arrays by quantity, chain and draw.
-
-
-def _halves(x: np.ndarray) -> np.ndarray:
-    half = x.shape[2] // 2
-    return np.concat([x[..., :half], x[..., x.shape[2] - half :]], axis=1)
-
-
-def _normal_scores(x: np.ndarray) -> np.ndarray:
-    """The normal quantile of each draw's rank. Tied draws share the mean of their ranks."""
-    size = x[0].size
-    order = x.reshape(-1, size).argsort() + size * np.arange(len(x))[:, None]
-    ascending = x.ravel()[order]
-    new = np.ones(order.shape, dtype=bool)
-    new[:, 1:] = ascending[:, 1:] != ascending[:, :-1]
-    first = np.flatnonzero(new)
-    ties = np.diff(first, append=new.size)
-    quantiles = ndtri((np.arange(1, size + 0.5, 0.5) - 3 / 8) / (size + 1 / 4))  # by half ranks
-    scores = np.empty(x.size)
-    scores[order.ravel()] = quantiles[2 * (first % size) + ties - 1].repeat(ties)
-    return scores.reshape(x.shape)
-
-
-def _rhat(x: np.ndarray) -> np.ndarray:
-    between, within = x.mean(axis=2).var(axis=1, ddof=1), x.var(axis=2, ddof=1).mean(axis=1)
-    return np.sqrt(between / within + 1 - 1 / x.shape[2])
-
-
-def _ess(x: np.ndarray) -> np.ndarray:
-    """Autocorrelations are summed in pairs, made to decrease, until a pair is not positive."""
-    count, chains, n = x.shape
-    means, padded = x.mean(axis=2, keepdims=True), fft.next_fast_len(2 * n, real=True)
-    power = (np.abs(fft.rfft(x - means, padded)) ** 2).mean(axis=1)
-    covariance = fft.irfft(power, padded)[:, :n] / n
-    variance = covariance[:, :1]
-    rho = 1 - (variance * n / (n - 1) - covariance) / (variance + means.var(axis=1, ddof=1))
-    rho[:, 0] = 1
-    pairs = rho[:, : max(n - 1, 2) // 2 * 2].reshape(count, -1, 2).sum(axis=2)
-    summed = np.logical_and.accumulate(pairs[:, :-1] > 0, axis=1)
-    total = np.minimum.accumulate(pairs[:, :-1], axis=1).sum(axis=1, where=summed)
-    each, stop = np.arange(count), summed.sum(axis=1)
-    even = rho[each, 2 * stop]
-    time = 2 * total - 1 + np.where(pairs[each, stop] < 0, np.maximum(even, 0), even)
-    return chains * n / np.maximum(time, 1 / np.log10(chains * n))
 
 
 def _name(program: Program) -> str:

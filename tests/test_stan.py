@@ -1,9 +1,9 @@
 """A fit is returned only when it has converged, and a cached one compiles nothing."""
 
+import arviz_stats as azs
 import numpy as np
 import pytest
 import xarray as xr
-from polars.testing import assert_frame_equal
 from scipy import signal
 
 from scripts import coretta, helpers, stan, vowels
@@ -68,10 +68,12 @@ def test_the_diagnostics_are_those_of_arviz(chains, draws):
         "unequal": noise * np.arange(1, chains + 1)[:, None, None],
     }
     posterior = xr.Dataset({name: (["chain", "draw", "at"], x) for name, x in kinds.items()})
-    halves = xr.concat([posterior.head(draw=draws // 2), posterior.tail(draw=draws // 2)], "chain")
-    expected = helpers.summarise(halves if chains == 1 else posterior)
-    found = stan.mixing(posterior)
-    assert_frame_equal(found, expected.select("variable", "rhat", "ess_bulk"), rel_tol=1e-9)
+    values = np.concat(list(kinds.values()), axis=-1).transpose(2, 0, 1)
+    several = values.reshape(len(values), 2, -1) if chains == 1 else values
+    axes = {"chain_axis": 1, "draw_axis": 2}
+    for found in (stan.mixing(posterior), helpers.summarise(posterior)):
+        np.testing.assert_allclose(found["rhat"], azs.rhat(several, **axes), rtol=1e-9)
+        np.testing.assert_allclose(found["ess_bulk"], azs.ess(values, **axes), rtol=1e-9)
 
 
 def test_only_the_constant_elements_of_a_moving_variable_go_unchecked():

@@ -1,9 +1,10 @@
 """Whether chains have converged, judged on every group mean, group SD and subject effect."""
 
-import arviz_stats as azs
 import numpy as np
 import polars as pl
 import xarray as xr
+
+from .mixing import rhat_and_ess
 
 
 class ConvergenceError(RuntimeError):
@@ -27,15 +28,6 @@ def screen(values: np.ndarray) -> np.ndarray:
     stretches = values[..., : draws // 8 * 8].reshape(count, 8 * chains, -1)
     slowness = stretches.mean(axis=2).std(axis=1) / (stretches.std(axis=(1, 2)) + 1e-300)
     return values[np.argsort(-slowness, kind="stable")[:12]]
-
-
-def rhat_and_ess(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank-normalised R-hat and bulk ESS (Vehtari et al., 2021), from quantity, chain and draw."""
-    count, chains, draws = values.shape
-    several = values if chains > 1 else values[..., draws % 2 :].reshape(count, 2, -1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        rhat = azs.rhat(several, chain_axis=1, draw_axis=2)
-        return rhat, azs.ess(values, chain_axis=1, draw_axis=2)
 
 
 def measure(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
