@@ -27,10 +27,11 @@ CACHE_FORMAT = 1
 def cached[T](name: str, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
     """`function(*args, **kwargs)`, computed once for each content of its code and arguments.
 
-    The result may hold plain containers, arrays, polars frames and DataTrees. Pass a file that
-    the result depends on, such as a Stan program, as a `Path`: it then counts by its bytes.
+    The result may hold plain containers, arrays, polars frames and DataTrees. An argument that
+    names a file, such as a Stan program, counts by that file's bytes.
     """
-    path = claim_entry(name, fingerprint(function, args, dict(sorted(kwargs.items()))))
+    files = [Path(x) for x in (*args, *kwargs.values()) if isinstance(x, str) and os.path.isfile(x)]
+    path = claim_entry(name, fingerprint(function, args, dict(sorted(kwargs.items())), files))
     with suppress(LookupError):
         return read_entry(path)
     return write_entry(path, function(*args, **kwargs))

@@ -30,7 +30,7 @@ def fit(trials: pl.DataFrame, prior: pmwg.Prior, **settings: Any) -> xr.DataTree
     data = {name: trials[name].to_numpy() for name in ("rt", "resp", "condition")}
     sizes = {"S": len(counts), "C": len(names) - 4, "N": len(trials)}
     priors = {"prior_mean": mean[order], "prior_sd": sd[order], "prior_scale": scale[order]}
-    guess = likelihood.guess[:, order]
+    guess = likelihood.guesses[0][:, order]
     centred = int(counts.mean() > 100)
     start = {
         "theta_mu": guess.min(axis=0),

@@ -21,7 +21,6 @@ MEANINGS: dict[type[BuiltIn], dict[str, str]] = {
     pmwg.LBA: {"b": "Threshold above A", "A": "Start-point range"} | SHARED,
     pmwg.DDM: {"a": "Boundary separation", "z": "Relative start point"} | SHARED,
 }
-USUAL_HEADERS = {"stim": ("stim", "stimulus"), "condition": ("condition",)}
 
 
 def read_study(
@@ -33,6 +32,7 @@ def read_study(
     model: str,
     vary: Mapping[str, Any] | None,
     fixed: Mapping[str, float] | None,
+    responses: list[Any] | None,
     contaminant: float,
     **columns: str,
 ) -> tuple[Table, BuiltIn, list[str]]:
@@ -40,10 +40,10 @@ def read_study(
     table = trial_table(source, subject=None if subject == "null" else subject, **columns)
     headers = table.frame.columns
 
-    def optional(name: str | None) -> str | None:
-        """A default column may be absent; one that the reader named may not."""
-        if name in USUAL_HEADERS:
-            return next((h for h in headers if loose(h) in USUAL_HEADERS[name]), None)
+    def optional(name: str | None, *usual: str) -> str | None:
+        """One of the usual columns may be absent; one that the reader named may not."""
+        if name == "auto":
+            return next((h for wanted in usual for h in headers if loose(h) == wanted), None)
         return find_column(headers, name, table.name) if name and name != "null" else None
 
     kinds = {kind.__name__: kind for kind in MEANINGS}
@@ -51,14 +51,28 @@ def read_study(
         raise ValueError(f"Set model to LBA or DDM, not {model!r}.")
     if not all(isinstance(x, Mapping | None) for x in (vary, fixed)):
         raise ValueError('Write vary and fixed in braces, as in -P "vary:{b: condition}".')
-    kind, stimulus = kinds[model.upper()], optional(stimulus)
+    kind, stimulus = kinds[model.upper()], optional(stimulus, "stim", "stimulus")
     if vary is None:
-        threshold, condition = next(iter(MEANINGS[kind])), optional(condition)
+        threshold, condition = next(iter(MEANINGS[kind])), optional(condition, "condition")
         vary = {threshold: condition} if condition else {}
-    chosen = kind(vary=vary, fixed=fixed or {}, stimulus=stimulus, contaminant=contaminant)
+    chosen = kind(
+        vary=vary,
+        fixed=fixed or {},
+        stimulus=stimulus,
+        responses=responses,
+        contaminant=contaminant,
+    )
     named = [name for family in vary for name in chosen.factors(family) if name not in PER_RESPONSE]
     factors = list(dict.fromkeys(find_column(headers, name, table.name) for name in named))
-    return table.require(*factors, *filter(None, [stimulus])), chosen, factors
+    table = table.require(*factors, *filter(None, [stimulus]))
+    if stimulus and responses is None:
+        given = table.frame["resp"].unique().cast(pl.String).to_list()
+        remedy = (
+            "is no response that was given. Set stimulus to the column of correct responses, or to "
+            "null. If it is a response that nobody gave, list them all in responses."
+        )
+        table.refuse(~pl.col(stimulus).cast(pl.String).is_in(given), stimulus, remedy)
+    return table, chosen, factors
 
 
 def convergence(fit: xr.DataTree) -> pl.DataFrame:

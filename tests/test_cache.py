@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -188,3 +189,9 @@ def test_labels_in_a_result_cannot_run_as_formulas(tmp_path, monkeypatch):
     save_result(pl.DataFrame({"@who": ["=1+1", "-1", "s2"], "x": [1 / 3, -1.0, None]}), "t")
     expected = ["'@who,x", f"'=1+1,{1 / 3}", "-1,-1.0", "s2,"]
     assert (tmp_path / "t.csv").read_text().splitlines() == expected
+
+
+def test_a_file_named_by_a_string_counts_by_its_bytes(tmp_path):
+    for content in ("one", "two"):
+        (file := tmp_path / "trials.csv").write_text(content)
+        assert helpers.cached("read", lambda name: Path(name).read_text(), str(file)) == content

@@ -68,6 +68,22 @@ def test_two_stray_trials_move_no_group_mean():
     assert largest_shift(nuts.MODEL, 400) > 0.3
 
 
+@pytest.mark.parametrize("share", [0.08, 0.12])
+def test_fast_guesses_do_not_trap_t0_below_them(share):
+    options = {"stimulus": "stim", "fixed": {"sv": 0, "z": 0.5}}
+    design = pl.DataFrame({"subject": np.repeat(range(6), 400), "stim": [1, 2] * 1200})
+    alpha, rng = [[np.log(1.2), 2, np.log(0.45)]] * 6, np.random.default_rng(0)
+    trials = pmwg.simulate(pmwg.DDM(**options, contaminant=0), design, alpha)
+    guess = rng.random(len(trials)) < share
+    trials = trials.with_columns(
+        rt=np.where(guess, rng.uniform(0.2, 0.35, len(trials)), trials["rt"]),
+        resp=np.where(guess, rng.integers(1, 3, len(trials)), trials["resp"]),
+    )
+    fit = pmwg.fit(model := pmwg.DDM(**options), trials, seed=2)
+    at_truth = model.bind(trials)(np.array([alpha]))[0]
+    assert (fit.sample_stats["loglik"].mean(["chain", "draw"]) > at_truth - 10).all()
+
+
 def test_the_ddm_recovers_its_parameters():
     model, mu = pmwg.DDM(stimulus="stim"), np.array([0.3, 1.5, 0.2, 0.0, -1.2])
     design = pl.DataFrame({"subject": np.repeat(range(12), 400), "stim": [1, 2] * 2400})
@@ -205,6 +221,18 @@ def test_predictions_and_loo(small):
     assert az.compare({"one threshold": other, "three": both}).index[0] == "three"
     with pytest.raises(ValueError, match="not of this model"):
         pmwg.predict(flat, FEW, small)
+    with pytest.raises(ValueError, match="not of this model"):
+        pmwg.log_likelihood(pmwg.LBA(vary={"b": "condition"}), FEW, small)
+    with pytest.raises(ValueError, match="thinned"):
+        pmwg.log_likelihood(nuts.MODEL, FEW, pmwg.predict(nuts.MODEL, FEW, small))
+    assert "log_likelihood" not in pmwg.predict(nuts.MODEL, FEW.tail(-5), both)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_loo_takes_a_sure_contaminant():
+    model, trials = pmwg.DDM(), FEW.with_columns(rt=FEW["rt"].clone().scatter(0, 0.001))
+    fit = pmwg.log_likelihood(model, trials, pmwg.fit(model, trials, ess=100, rhat=1.05))
+    assert az.loo(fit, pointwise=True).elpd_i[0] == pytest.approx(np.log(0.005 / 1.001**2))
 
 
 def test_derived_quantities(small):
@@ -254,9 +282,14 @@ def test_a_model_cannot_change_the_trials_or_return_a_total():
         pmwg.fit(pmwg.Model(["t0"], shifting), FEW)
     with pytest.raises(RuntimeError, match="one number a trial"):
         pmwg.fit(pmwg.Model(["t0"], lambda x, trials: 0.0), FEW)
+    with pytest.raises(RuntimeError, match=r"\+inf"):
+        pmwg.fit(pmwg.Model(["t0"], lambda x, trials: trials["rt"] / 0), FEW)
 
 
-@pytest.mark.parametrize("setting", [{"particles": 1}, {"chains": 0}, {"draws": 1.5}, {"rhat": 1}])
+@pytest.mark.parametrize(
+    "setting",
+    [{"particles": 1}, {"chains": 0}, {"draws": 1.5}, {"rhat": 1}, {"seed": -1}, {"prior": {}}],
+)
 def test_bad_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         quick(FEW, **setting)

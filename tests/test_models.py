@@ -22,7 +22,7 @@ THREE = DESIGN.with_columns(stim=pl.Series(["a", "a", "b", "b", "c"] * 24))
 
 def simulated(model, design=DESIGN):
     blank = model.bind(design)
-    alpha = blank.guess + 0.2 * np.random.default_rng(1).standard_normal(blank.guess.shape)
+    alpha = np.random.default_rng(1).normal(blank.guesses[0], 0.2)
     trials = pmwg.simulate(model, design, alpha, seed=2)
     return trials, model.bind(trials), alpha
 
@@ -102,10 +102,11 @@ def test_without_contaminants_t0_cannot_pass_the_fastest_response():
 
 
 @pytest.mark.parametrize("kind", [pmwg.LBA, pmwg.DDM])
-def test_wild_parameters_never_give_nan(kind):
+def test_wild_parameters_never_give_nan_or_a_better_fit_than_the_truth(kind):
     _, likelihood, alpha = simulated(kind())
-    wild = np.random.default_rng(3).standard_cauchy((3000, *alpha.shape)) * 5
-    assert np.isfinite(likelihood(wild)).all()
+    rng, shape = np.random.default_rng(3), (30_000, *alpha.shape)
+    wild = likelihood(rng.standard_normal(shape) * 10 ** rng.uniform(0, 4, shape))
+    assert np.isfinite(wild).all() and (wild < likelihood(alpha[None]) + 15).all()
 
 
 @pytest.mark.parametrize(
@@ -152,3 +153,44 @@ def test_labelled_subject_effects_are_matched_by_label():
     assert pmwg.simulate(model, DESIGN, backwards).equals(pmwg.simulate(model, DESIGN, truth.alpha))
     with pytest.raises(ValueError, match="no subject 'é'"):
         pmwg.simulate(model, DESIGN, truth["alpha"].sel(subject=["s2", "s10"]))
+
+
+def test_a_design_is_labelled_as_its_trials_will_be():
+    model, prior = pmwg.LBA(vary={"b": "level"}), pmwg.Prior(sd=0.3, scale=0.3)
+    design = pl.DataFrame(
+        {"subject": ["1", "2"] * 20, "level": [1.0] * 20 + [2.0] * 20}
+    ).to_pandas()
+    truth = pmwg.draw_truth(model, design, prior=prior)
+    fitted = model.bind(pmwg.read_trials(pmwg.simulate(model, design, truth["alpha"])))
+    assert truth["subject"].values.tolist() == fitted.subjects == [1, 2]
+    assert truth["parameter"].values.tolist() == fitted.parameters
+
+
+@pytest.mark.parametrize(
+    ("resp", "stim", "responses"),
+    [
+        (["-0.5", "0.5"], [-0.5, 0.5], None),
+        (["1", "x"], [1, 1], None),
+        ([1, 2], ["1", "2"], np.array(["1", "2"])),
+    ],
+)
+def test_responses_and_stimuli_match_however_each_is_typed(resp, stim, responses):
+    trials = pl.DataFrame({"subject": 1, "rt": 0.6, "resp": resp, "stim": stim})
+    likelihood = pmwg.LBA(stimulus="stim", responses=responses).bind(trials)
+    first, second = likelihood.pointwise(np.log([[1, 1, 3, 0.5, 0.2]]))
+    assert (first == second) == (stim != [1, 1]) and first >= second
+
+
+def test_mistakes_that_only_the_trials_show():
+    trials = simulated(pmwg.LBA())[0]
+    with pytest.raises(ValueError, match="above 100% of the times"):
+        pmwg.LBA(fixed={"t0": 200}).bind(trials)
+    with pytest.raises(ValueError, match="Rename that column"):
+        pmwg.LBA(vary={"b": "match"}, stimulus="stim").bind(trials.rename({"cue": "match"}))
+
+
+def test_a_trial_before_t0_is_a_sure_stray():
+    trials, _, alpha = simulated(model := pmwg.LBA())
+    rt = trials["rt"].clone().scatter(7, 0.01)
+    chance = model.bind(trials.with_columns(rt=rt)).stray_chance(alpha)
+    assert chance[7] == pytest.approx(1) and np.median(chance) < 0.05

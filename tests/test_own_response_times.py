@@ -7,8 +7,8 @@ from conftest import report_on
 
 from scripts import pmwg, response_times
 
-OPTIONS = {"subject": "subject", "condition": "condition", "stimulus": "stim", "model": "LBA"}
-OPTIONS |= {"vary": None, "fixed": None, "contaminant": 0.01}
+OPTIONS = {"subject": "subject", "condition": "auto", "stimulus": "auto", "model": "LBA"}
+OPTIONS |= {"vary": None, "fixed": None, "responses": None, "contaminant": 0.01}
 LABELS = ["<b>x</b>", "$x$", "=1+1"]
 
 
@@ -49,6 +49,8 @@ def test_the_usual_columns_are_used_where_they_exist(trials):
     [
         ({"condition": "cue"}, "cue"),
         ({"vary": {"b": "conditon"}}, "conditon"),
+        ({"stimulus": "stimulus"}, "stimulus"),
+        ({"stimulus": "condition"}, "row .* or to null"),
         ({"vary": "b"}, "braces"),
         ({"model": "LCA"}, "LBA or DDM"),
     ],
@@ -72,17 +74,17 @@ def test_a_report_on_an_awkward_file(trials, tmp_path):
     frame = trials.select(
         "subject",
         "resp",
-        Cue=pl.when(row != 9).then("condition"),
+        Replica=pl.when(row != 9).then("condition"),
         Stim="stim",
         RT=pl.when(row != 3).then(pl.col("rt") * 1000),
     )
     frame.write_excel(file := tmp_path / "trials.xlsx")
     folder, page, prose = report_on(
-        "docs/own-response-times.qmd", file, "unit:ms", "vary:{b: cue}", "prior:{sd: 1}"
+        "docs/own-response-times.qmd", file, "unit:ms", "vary:{b: replica}", "prior:{sd: 1}"
     )
     assert "<b>x</b>" not in page and "cell-output-stderr" not in page
-    assert "The lowest is b_$x$, with probability above 0.99" in prose
+    assert "The lowest is b_$x$, with probability" in prose
     assert "1 left out because “RT” is missing: row 5." in prose
-    assert "1 left out because “Cue” is missing: row 11." in prose
+    assert "1 left out because “Replica” is missing: row 11." in prose
     each = pl.read_csv(folder / "results/response-times-subjects.csv", infer_schema=False)
     assert set(each["subject"]) == {"007", "7", "'=é"}

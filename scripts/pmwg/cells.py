@@ -36,7 +36,7 @@ class Recipes(NamedTuple):
 
 
 class CellLikelihood(Likelihood):
-    compiled = True
+    scatter, compiled = 0.0, True
 
     def __init__(
         self,
@@ -78,6 +78,12 @@ class CellLikelihood(Likelihood):
         out = np.empty(len(self.order))
         out[self.order] = np.log(densities[: len(out)])
         return out
+
+    def stray_chance(self, alpha: np.ndarray) -> np.ndarray:
+        """The probability that each trial is a contaminant, in the order of the rows."""
+        stray = np.empty(len(self.order))
+        stray[self.order] = self.cells.stray[: len(stray)]
+        return stray / np.exp(self.pointwise(alpha))
 
     def by_subject(self) -> list[np.ndarray]:
         """In the cells' order, so that the order of a file's rows cannot touch a fit."""

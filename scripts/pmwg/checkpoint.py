@@ -46,7 +46,7 @@ class Checkpoint:
 
     def __init__(self, where: bool | str | Path, key: str) -> None:
         self.temporary = where is True
-        self.path = None if isinstance(where, bool) else Path(where)
+        self.path = Path(where) if isinstance(where, str | Path) else None
         if self.temporary:
             self.path = user_cache_path("pmwg") / f"{key}.nc"
         self.due = time.monotonic() + SECONDS

@@ -73,6 +73,8 @@ class _OwnLikelihood(InPython):
         densities = np.asarray(self.model.log_density(values, trials), float)
         if densities.shape != trials["rt"].shape:
             raise ValueError(f"log_density must give one number a trial, not {densities.shape}")
+        if np.isposinf(densities).any():
+            raise ValueError("log_density gave +inf")
         return densities
 
     def __call__(self, alpha: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The distinct conditions in a set of trials, and the parameters that apply in each."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -31,7 +32,7 @@ class Design:
         wanted |= {stimulus} if stimulus else set()
         columns = {name: _factor(trials, name) for name in sorted(wanted)}
         labels = {name: levels(column) for name, column in columns.items()}
-        self.responses = _responses(trials, labels[stimulus] if stimulus else [], responses)
+        self.responses, stimuli = _responses(trials, labels.get(stimulus or "", []), responses)
 
         coded = {name: codes(column, labels[name]) for name, column in columns.items()}
         first, self.condition = np.zeros(1, int), np.zeros(len(trials), int)
@@ -44,7 +45,7 @@ class Design:
         level["resp"], labels["resp"] = np.arange(shape[1]), self.responses
         self.correct = None
         if stimulus:
-            self.correct = codes(columns[stimulus], self.responses)[first]
+            self.correct = np.array([*map(self.responses.index, stimuli)])[coded[stimulus][first]]
             level["match"] = level["resp"] != self.correct[:, None]
             labels["match"] = ["match", "mismatch"]
 
@@ -88,9 +89,15 @@ def _factor(trials: pl.DataFrame, name: str) -> pl.Series:
     return column
 
 
-def _responses(trials: pl.DataFrame, stimuli: list[Any], given: Sequence[Any] | None) -> list[Any]:
+def _responses(
+    trials: pl.DataFrame, stimuli: list[Any], given: Sequence[Any] | None
+) -> tuple[list[Any], list[Any]]:
+    """The possible responses, and the stimuli written as responses are."""
     seen = levels(trials["resp"]) if "resp" in trials.columns else []
-    responses = list(given or (seen if len(seen) > 1 else stimuli or seen or [1, 2]))
+    listed = [] if given is None else np.asarray(given).tolist()
+    example = (seen or listed or stimuli or [1])[0]
+    listed, stimuli = ([_like(example, label) for label in some] for some in (listed, stimuli))
+    responses = listed or (seen if len(seen) > 1 else stimuli or seen or [1, 2])
     if strangers := [label for label in seen + stimuli if label not in responses]:
         raise DataError(
             f"{strangers[0]!r} is a response or stimulus, but the responses are {responses}. "
@@ -101,4 +108,11 @@ def _responses(trials: pl.DataFrame, stimuli: list[Any], given: Sequence[Any] | 
             f"A model needs 2 to {MAX_RESPONSES} different responses, not {responses[:25]}. "
             "Check the response column, or list the possible ones with `responses`."
         )
-    return responses
+    return responses, stimuli
+
+
+def _like(example: Any, label: Any) -> Any:
+    """Each column is typed alone, so one may hold the number 1 where another holds the text."""
+    if isinstance(example, str):
+        return str(label)
+    return int(label) if isinstance(label, str) and re.fullmatch(r"-?\d+", label) else label

@@ -13,14 +13,14 @@ from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, load
 from .diagnostics import ConvergenceError, diagnose, measure, screen
 from .fastmath import VERSION
 from .fingerprint import fingerprint
 from .likelihood import AnyModel, Likelihood
 from .prior import Prior
 from .progress import progress
-from .record import Draws, Record
+from .record import Draws, Record, times_key
 from .sources import Source
 from .stages import Stages
 from .trials import read_trials
@@ -42,7 +42,7 @@ def fit(
     limit: int = 100_000,
     threads: int | None = None,
     checkpoint: bool | str | Path = True,
-    resume: xr.DataTree | None = None,
+    resume: xr.DataTree | str | Path | None = None,
     show_progress: bool = True,
 ) -> xr.DataTree:
     """The posterior of a hierarchical model: `theta_mu`, `theta_sig` and `alpha`.
@@ -53,24 +53,31 @@ def fit(
 
     An interrupted fit goes on from its checkpoint when called again. That is a file in the user's
     cache folder, removed on success, unless `checkpoint` names another or is False.
-    `resume` extends an earlier fit of the same model, trials and prior, with that fit's seed.
+    `resume` extends an earlier fit, or saved one, of the same model, trials and prior.
     """
     _check(chains=chains, burn=burn, adapt=adapt, draws=draws, limit=limit, threads=threads or 1)
     _check(least=2, particles=particles)
     if not (rhat > 1 and 0 < ess < math.inf):
         raise ValueError("rhat must be above 1, and ess above 0.")
+    if not isinstance(seed, np.random.Generator):
+        _check(least=0, seed=seed)
     seed = int(np.random.default_rng(seed).integers(2**63))
-    likelihood = model.bind(read_trials(trials))
+    if not isinstance(prior, Prior | None):
+        raise ValueError(f"prior must be a pmwg.Prior, not {prior!r}.")
+    trials = read_trials(trials)
+    likelihood = model.bind(trials)
     group_prior = (prior or Prior()).bind(likelihood)
 
     settings: dict[str, Any] = {"particles": particles, "burn": burn, "adapt": adapt}
+    if isinstance(resume, str | Path):
+        resume = load(resume, unconverged=True)
     if resume is not None:
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
         seed, chains = resume.attrs.get("seed", 0), resume.leaves[0].sizes.get("chain", 0)
     run = fingerprint(likelihood.parameters, likelihood.subjects, list(group_prior))
     run = fingerprint(run, settings, int(seed), chains)
-    attrs = settings | {"run": run, "converged": 0}
-    probe = likelihood(likelihood.guess + np.linspace(-2, 0, 5)[:, None, None])
+    attrs = settings | {"run": run, "times": times_key(trials), "converged": 0}
+    probe = likelihood(likelihood.guesses[0] + np.linspace(-2, 0, 5)[:, None, None])
     file = Checkpoint(checkpoint, fingerprint(VERSION, run, probe, draws, ess, rhat, limit))
     earlier = [_record(one, run, likelihood) for one in (resume, file.read()) if one is not None]
     record = max(earlier, key=lambda one: one.blocks, default=None)

@@ -24,7 +24,7 @@ def to_natural(alpha: np.ndarray, links: np.ndarray) -> np.ndarray:
     for row in natural:
         for i, link in enumerate(links):
             if link == LOG:
-                row[i] = math.exp(min(row[i], 300.0))
+                row[i] = math.exp(min(max(row[i], -100.0), 100.0))  # so that no product overflows
             elif link == LOGIT:
                 row[i] = 1 / (1 + math.exp(-row[i]))
     return natural
@@ -54,6 +54,7 @@ class Likelihood(ABC):
     """A model bound to trials. `alpha` has a row a subject and a column a parameter."""
 
     cells: Cells
+    scatter = 3.0  # how far around each guess to look before climbing
     compiled = False  # whether chains can run on several threads at once
 
     def __init__(self, trials: pl.DataFrame, links: dict[str, str]) -> None:
@@ -72,7 +73,7 @@ class Likelihood(ABC):
             )
         self.subject_of_trial = codes(trials["subject"], self.subjects)
         self.together = [list(range(len(links)))]  # sets of parameters that meet in a trial
-        self.guess = np.zeros((len(self.subjects), len(links)))
+        self.guesses = np.zeros((4, len(self.subjects), len(links)))  # a search starts near each
 
     @abstractmethod
     def __call__(self, alpha: np.ndarray) -> np.ndarray:

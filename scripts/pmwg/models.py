@@ -1,8 +1,10 @@
 """The built-in models: the linear ballistic accumulator and the diffusion model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -53,11 +55,19 @@ class BuiltIn(ABC):
 
     def bind(self, trials: pl.DataFrame) -> Likelihood:
         """The likelihood of these trials. Without `rt` and `resp` it can only simulate."""
+        if "match" in trials.columns and any(
+            "match" in BuiltIn.factors(self, f) for f in self.vary
+        ):
+            raise DataError("'match' means a response's match to the stimulus. Rename that column.")
         factors = {family: self.factors(family) for family in self.LINKS}
         design = Design(trials, factors, self.stimulus, self.responses)
+        constant = self._constants(design)
         if not {"rt", "resp"} <= set(trials.columns):
             trials = trials.with_columns(rt=1.0, resp=pl.lit(design.responses[0]))
-        constant = self._constants(design)
+        else:
+            t0 = constant[design.where["t0"][design.condition, 0]]
+            if (early := np.mean(trials["rt"].to_numpy() < t0)) > 0.1 + self.contaminant:
+                raise ValueError(f"t0 is fixed above {early:.0%} of the times. It is in seconds.")
         free = np.isnan(constant)
         names = {design.names[i]: design.families[i] for i in np.flatnonzero(free)}
 
@@ -77,16 +87,25 @@ class BuiltIn(ABC):
             trials, links, design.condition, design.responses, recipes, self.contaminant
         )
         likelihood.families = list(names.values())
-        rt = trials["rt"].to_numpy()
-        for s, rows in enumerate(likelihood.by_subject()):
-            t0 = 0.6 * np.quantile(rt[rows], 0.05 if self.contaminant else 0)
-            guess = self._guess(np.median(rt[rows]) - t0) | {"t0": np.log(t0)}
-            likelihood.guess[s] = [guess[family] for family in likelihood.families]
+        likelihood.guesses = self._guesses(likelihood, trials["rt"].to_numpy())
         return likelihood
+
+    def _guesses(self, likelihood: Likelihood, rt: np.ndarray) -> np.ndarray:
+        """With contaminants, t0 has a mode below any cluster of fast guesses and another above."""
+        shares, quantiles = [0.6], [0.0]
+        if self.contaminant:
+            shares, quantiles = [0.6, 0.9, 0.9, 0.9], [0.05, 0.1, 0.2, 0.3]
+        guesses = np.empty((len(shares), *likelihood.guesses.shape[1:]))
+        for s, rows in enumerate(likelihood.by_subject()):
+            *edges, middle = np.quantile(rt[rows], [*quantiles, 0.5])
+            for k, t0 in enumerate(np.multiply(shares, edges)):
+                guess = self._guess(middle - t0) | {"t0": np.log(t0)}
+                guesses[k, s] = [guess[family] for family in likelihood.families]
+        return guesses
 
     def factors(self, family: str) -> list[str]:
         """What a family of parameters varies by."""
-        given = self.vary.get(family, [])
+        given = self.vary.get(family) or []
         return [given] if isinstance(given, str) else list(given)
 
     def _constants(self, design: Design) -> np.ndarray:
@@ -95,8 +114,11 @@ class BuiltIn(ABC):
         for name, value in self.fixed.items():
             if name not in family_of and name not in self.LINKS:
                 raise ValueError(f"fixed names '{name}', but the parameters are {design.names}.")
-            if not np.isfinite(value) or not self._allows(family_of.get(name, name), value):
-                raise ValueError(f"{name} cannot be fixed at {value}. Values are in natural units.")
+            usable = isinstance(value, Real) and math.isfinite(value)
+            if not (usable and self._allows(family_of.get(name, name), value)):
+                raise ValueError(
+                    f"{name} cannot be {value!r}. Fix it at a number in natural units."
+                )
         fixed = self.fixed
         return np.array([fixed.get(n, fixed.get(f, np.nan)) for n, f in family_of.items()], float)
 

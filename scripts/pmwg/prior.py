@@ -55,7 +55,11 @@ class Prior:
     def _expand(self, field: str, likelihood: Likelihood) -> np.ndarray:
         given, names = getattr(self, field), likelihood.parameters
         if not isinstance(given, Mapping):
-            return np.full(len(names), float(given))
+            if np.shape(given) not in [(), (len(names),)]:
+                raise ValueError(
+                    f"The prior's {field} needs one number, or one for each of {names}."
+                )
+            return np.full(len(names), given, float)
         if unknown := [name for name in given if name not in names + likelihood.families]:
             raise ValueError(
                 f"The prior's {field} names {unknown[0]!r}, which is no free parameter. "

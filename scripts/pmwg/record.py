@@ -1,9 +1,11 @@
 """A run's draws so far, as arrays and as an ArviZ DataTree that a later run can continue."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 import xarray as xr
 
 from .diagnostics import watched
@@ -72,6 +74,11 @@ class Record:
         seed, blocks, thin, window = (int(fit.attrs[name]) for name in COUNTERS)
         sample = _draws("", fit) if "posterior" in fit else None
         return cls(seed, blocks, thin, window, _draws("warmup_", fit), sample)
+
+
+def times_key(trials: pl.DataFrame) -> str:
+    """What a fit keeps of its trials: enough to know them again, in any order."""
+    return hashlib.sha256(trials["rt"].sort().to_numpy().tobytes()).hexdigest()[:16]
 
 
 def _groups(prefix: str, draws: Draws, likelihood: Likelihood) -> dict[str, xr.Dataset]:

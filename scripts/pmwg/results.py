@@ -5,6 +5,7 @@ import polars as pl
 import xarray as xr
 
 from .likelihood import LINKS, AnyModel, Likelihood, to_natural
+from .record import times_key
 from .simulation import Seed, effects
 from .sources import Source
 from .trials import read_trials
@@ -49,8 +50,12 @@ def log_likelihood(
 ) -> xr.DataTree:
     """The fit, thinned to about `draws`, with each trial's log-likelihood, for `az.loo`."""
     likelihood, thinned, alpha = _prepare(model, trials, fit, draws)
-    each = np.dtype((float, len(likelihood.subject_of_trial)))
-    return _add(thinned, "log_likelihood", rt=np.fromiter(map(likelihood.pointwise, alpha), each))
+    values = np.empty((len(alpha), len(likelihood.subject_of_trial)))
+    for row, one in zip(values, alpha, strict=True):
+        row[:] = likelihood.pointwise(one)
+    # A sure contaminant has one value in every draw, which ArviZ refuses. This breaks the ties.
+    values += 1e-9 * np.random.default_rng(0).uniform(-1, 1, (len(values), 1))
+    return _add(thinned, "log_likelihood", rt=values)
 
 
 def _prepare(
@@ -60,20 +65,35 @@ def _prepare(
     if not 1 <= draws <= (most := MAX_NUMBERS // len(trials)):
         raise ValueError(f"With {len(trials):,} trials, draws may be from 1 to {most:,}.")
     likelihood = model.bind(trials)
-    if likelihood.parameters != list(fit["posterior"].indexes["parameter"]):
-        raise ValueError(f"That fit is not of this model, which has {likelihood.parameters}.")
+    if not _is_fit_of(fit, likelihood, trials):
+        raise ValueError("That fit is not of this model. Pass the model that was fitted.")
+    if "observed_data" in fit and draws > (kept := sizes["chain"] * sizes["draw"]):
+        raise ValueError(f"That fit has been thinned to {kept} draws. Pass the whole one.")
     count = min(-(-draws // sizes["chain"]), sizes["draw"])
     keep = np.linspace(0, sizes["draw"] - 1, count, dtype=int)
+    observed = xr.Dataset({name: ("trial", _array(trials[name])) for name in ("rt", "resp")})
+    observed = observed.assign_coords(trial=range(len(trials)))
+    again = "observed_data" in fit and observed.equals(fit["observed_data"].to_dataset())
     groups = {
         name: group.to_dataset().isel(draw=keep, missing_dims="ignore")
         for name, group in fit.children.items()
-        if not name.startswith("warmup_")
+        if not name.startswith("warmup_") and (again or "trial" not in group.dims)
     }
-    observed = {name: ("trial", _array(trials[name])) for name in ("rt", "resp")}
-    groups["observed_data"] = xr.Dataset(observed, {"trial": range(len(trials))})
+    groups["observed_data"] = observed
     thinned = xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.attrs)} | groups)
     alpha = effects(groups["posterior"]["alpha"], likelihood)
     return likelihood, thinned, alpha.reshape(-1, *alpha.shape[2:])
+
+
+def _is_fit_of(fit: xr.DataTree, likelihood: Likelihood, trials: pl.DataFrame) -> bool:
+    """The parameters must be the fit's and, on the trials that were fitted, the likelihood too."""
+    if likelihood.parameters != list(fit["posterior"].indexes["parameter"]):
+        return False
+    if fit.attrs["times"] != times_key(trials):
+        return True
+    draws, stats = (fit[g].dataset.isel(draw=-1) for g in ("posterior", "sample_stats"))
+    loglik = stats["loglik"].sel(subject=likelihood.subjects)
+    return np.allclose(likelihood(effects(draws["alpha"], likelihood)), loglik, rtol=0, atol=1e-6)
 
 
 def _array(column: pl.Series) -> np.ndarray:

@@ -7,13 +7,15 @@ from numpy.typing import ArrayLike
 
 from .likelihood import AnyModel, Likelihood
 from .prior import Prior
+from .sources import Source
+from .tables import read_table
 
 type Seed = int | np.random.Generator
 
 
 def draw_truth(
     model: AnyModel,
-    design: pl.DataFrame,
+    design: Source,
     *,
     prior: Prior | None = None,
     mu: ArrayLike | dict[str, float] | None = None,
@@ -25,7 +27,7 @@ def draw_truth(
     The group is drawn from `prior`, or given as `mu` (by name, or in the model's order) and
     `sigma` (a covariance matrix in that order).
     """
-    rng, likelihood = np.random.default_rng(seed), model.bind(design)
+    rng, likelihood = np.random.default_rng(seed), model.bind(_read(design))
     names = likelihood.parameters
     if (mu is None) != (sigma is None) or (mu is None) == (prior is None):
         raise ValueError("Give either a prior, or both mu and sigma.")
@@ -50,16 +52,22 @@ def draw_truth(
 
 
 def simulate(
-    model: AnyModel, design: pl.DataFrame, alpha: xr.DataArray | ArrayLike, *, seed: Seed = 0
+    model: AnyModel, design: Source, alpha: xr.DataArray | ArrayLike, *, seed: Seed = 0
 ) -> pl.DataFrame:
     """The design with a simulated `rt` and `resp` for each row.
 
     `alpha` holds the subject effects on the sampler's scale: labelled, as from `draw_truth`, or
     as a matrix with a row a subject.
     """
+    design = _read(design)
     likelihood = model.bind(design)
     rt, resp = likelihood.simulate(np.random.default_rng(seed), effects(alpha, likelihood))
     return design.with_columns(rt=rt, resp=resp)
+
+
+def _read(design: Source) -> pl.DataFrame:
+    """Labelled as `fit` will label the trials."""
+    return read_table(design, labels={"subject": "subject"}, numbers={}).frame
 
 
 def effects(alpha: xr.DataArray | ArrayLike, likelihood: Likelihood) -> np.ndarray:

@@ -16,7 +16,7 @@ from .diagnostics import measure, screen
 from .likelihood import Likelihood
 from .prior import GroupPrior
 from .record import Draws, Record
-from .start import climb, disperse
+from .start import find_starts
 from .state import State, Target
 from .surrogate import monomials
 from .sweep import advance
@@ -40,9 +40,7 @@ class Stages:
 
     def start(self, seed: int, chains: int) -> Record:
         """Dispersed starts, and the burn stage."""
-        rng = np.random.default_rng(seed)
-        mode = climb(rng, self.likelihood, self.prior)
-        starts = [disperse(rng, self.likelihood, mode) for _ in range(chains)]
+        mode, starts = find_starts(np.random.default_rng(seed), self.likelihood, self.prior, chains)
         states = State(*(np.array(part)[:, None] for part in zip(*starts, strict=True)))
         window = max(math.ceil(6 * max(len(monomials(self.likelihood)), 100) / chains), 50)
         first = Draws(states, np.zeros(1, int), np.zeros((chains, 1)))
@@ -101,4 +99,6 @@ class Stages:
 
         chains = list(self.pool.map(run, range(len(latest.accepted))))
         *states, accepted = map(np.array, zip(*chains, strict=True))
+        if not all(np.isfinite(part).all() for part in states):
+            raise FloatingPointError("A chain overflowed. The likelihood may have no upper bound.")
         return Draws(State(*states), latest.sweep[0] + thin * np.arange(1, draws + 1), accepted)

@@ -39,6 +39,7 @@ def _leapfrog(draws: State, prior: GroupPrior, cubic: Cubic) -> tuple[np.ndarray
     forces, work = np.zeros_like(positions), np.ones((4, d + 1, subjects))
     for position, force in zip(positions, forces, strict=True):
         find_force(position, prior, cubic, work, force)
+    forces = np.nan_to_num(forces).clip(-1e30, 1e30)  # a cubic can overflow at a far-flung draw
 
     # A coordinate's width is its SD, and 1 / force is its width given the rest: take between.
     width = positions.std(axis=0)

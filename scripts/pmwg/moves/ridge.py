@@ -19,7 +19,7 @@ def ridge(rng: np.random.Generator, state: State, target: Target) -> None:
     alpha, log_jacobian = state.alpha.copy(), np.zeros(len(state.alpha))
     for s in range(len(alpha)):
         a, b = int(len(history) * rng.random()), int(len(history) * rng.random())
-        size = rng.random()
+        size = min(1.15 * rng.random(), 1.0)  # only a whole difference lands in another mode
         for i in range(alpha.shape[1]):
             step = size * (history[a, s, i] - history[b, s, i])
             if curved[i]:
