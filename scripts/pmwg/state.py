@@ -32,6 +32,7 @@ class Schedule(NamedTuple):
     local: int = 0
     ridge: int = 0
     carry: int = 0
+    slide: int = 0
     hamiltonian: int = 0
 
 

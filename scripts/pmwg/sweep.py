@@ -9,6 +9,7 @@ from .moves.guide import guide
 from .moves.hamiltonian import hamiltonian
 from .moves.local import local
 from .moves.particle import particle
+from .moves.slide import slide
 from .moves.ridge import ridge
 from .state import State, Target, replace
 
@@ -45,6 +46,8 @@ def _advance(
                 ridge(rng, state, target)
             for _ in range(schedule.carry):
                 guides = carry(rng, state, target, guides)
+            for _ in range(schedule.slide):
+                slide(rng, state, target)
             for _ in range(schedule.hamiltonian):
                 accepted[k] += hamiltonian(rng, state, target)
         mu, white, spread, alpha, loglik = path

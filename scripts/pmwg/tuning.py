@@ -13,12 +13,15 @@ SMOOTH = Schedule(group=1, particle=1, local=1, ridge=1, carry=1, hamiltonian=2)
 ROUGH = Schedule(group=1, particle=2, local=1, ridge=6, carry=3, hamiltonian=1)
 POOR = 0.35  # a Hamiltonian acceptance rate below this means that the cubics miss something
 MAX_STEPS = 500
+SLIDES = 40  # in a sweep, for a single subject
 
 
 def tune(
     likelihood: Likelihood, prior: GroupPrior, particles: int, draws: State, schedule: Schedule
 ) -> Target:
     """A target whose proposals suit a stack of draws."""
+    # A slide has to suit every subject at once, so it pays only when they are few.
+    schedule = schedule._replace(slide=SLIDES // len(likelihood.subjects) ** 2)
     cubic = fit_cubic(likelihood, draws.alpha, draws.loglik)
     stride, steps = np.zeros((0, 0)), 0
     if schedule.hamiltonian:

@@ -15,16 +15,23 @@ from .local import metropolis
 
 @internal
 def ridge(rng: np.random.Generator, state: State, target: Target) -> None:
-    history, curved = target.history, target.cubic.curved
     alpha, log_jacobian = state.alpha.copy(), np.zeros(len(state.alpha))
     for s in range(len(alpha)):
-        a, b = int(len(history) * rng.random()), int(len(history) * rng.random())
-        size = min(1.15 * rng.random(), 1.0)  # only a whole difference lands in another mode
-        for i in range(alpha.shape[1]):
-            step = size * (history[a, s, i] - history[b, s, i])
-            if curved[i]:
-                growth = 1 + step * math.exp(-alpha[s, i])
-                step = math.log(growth) if growth > 0 else 0.0
-                log_jacobian[s] -= step if growth > 0 else np.inf
-            alpha[s, i] += step
+        log_jacobian[s] = step_along_ridge(rng, target, s, alpha[s])
     metropolis(rng, state, target, alpha, log_jacobian)
+
+
+@internal
+def step_along_ridge(rng: np.random.Generator, target: Target, s: int, x: np.ndarray) -> float:
+    """Move subject s's effects x in place. Returns the log Jacobian, or -inf for a step past 0."""
+    history, log_jacobian = target.history, 0.0
+    a, b = int(len(history) * rng.random()), int(len(history) * rng.random())
+    size = min(1.15 * rng.random(), 1.0)  # only a whole difference lands in another mode
+    for i in range(len(x)):
+        step = size * (history[a, s, i] - history[b, s, i])
+        if target.cubic.curved[i]:
+            growth = 1 + step * math.exp(-x[i])
+            step = math.log(growth) if growth > 0 else 0.0
+            log_jacobian -= step if growth > 0 else np.inf
+        x[i] += step
+    return log_jacobian
