@@ -9,8 +9,8 @@ from .moves.guide import guide
 from .moves.hamiltonian import hamiltonian
 from .moves.local import local
 from .moves.particle import particle
-from .moves.slide import slide
 from .moves.ridge import ridge
+from .moves.slide import slide
 from .state import State, Target, replace
 
 
