@@ -4,8 +4,6 @@ The harness starts many runs from exact, independent posterior draws. After any 
 moves the states are still exact draws, so the tolerance is that of independent samples.
 """
 
-from itertools import product
-
 import numpy as np
 import polars as pl
 import pytest
@@ -111,25 +109,27 @@ def test_a_move_leaves_the_posterior_as_it_is(harness, schedule, particles):
     assert moved > 0.7
 
 
-@pytest.mark.parametrize(("particles", "centred"), list(product([2, 100], [True, False])))
-def test_control_centring_proposals_on_the_current_particle_fails(harness, particles, centred):
-    """A few proposals come from the group, and the rest from around the current particle, which
-    the weights treat as a fixed point. With a fixed point in its place the same code is exact."""
+@pytest.mark.parametrize("centred", [True, False])
+def test_control_centring_proposals_on_the_current_particle_fails(harness, centred):
+    """Half the proposals come from the group, and half from around the current particle, which
+    the weights treat as a fixed point. With a fixed point in its place the same code is exact.
+
+    The bias shrinks as particles are added, so two is the searching case.
+    """
     likelihood, _, starts = harness
 
     def move(rng, state):
-        root, width, share = np.linalg.inv(state.white), 0.15, 0.95
-        for _ in range(12):
+        root, width, particles = np.linalg.inv(state.white), 0.15, 2
+        for _ in range(3):
             centre = state.alpha if centred else Y
             z = rng.standard_normal((particles, SUBJECTS, D))
-            near = rng.random((particles, SUBJECTS, 1)) < share
+            near = rng.random((particles, SUBJECTS, 1)) < 0.5
             alpha = np.where(near, centre + width * z, state.mu + z @ root.T)
             alpha[0] = state.alpha
             group = -0.5 * (((alpha - state.mu) @ state.white.T) ** 2).sum(axis=-1)
             group += np.log(state.white.diagonal()).sum()
             local = -0.5 * (((alpha - centre) / width) ** 2).sum(axis=-1) - D * np.log(width)
-            proposal = np.logaddexp(np.log(1 - share) + group, np.log(share) + local)
-            weights = likelihood(alpha) + group - proposal
+            weights = likelihood(alpha) + group - np.logaddexp(group, local)
             chosen = (weights + rng.gumbel(size=weights.shape)).argmax(axis=0)
             state.alpha[:] = alpha[chosen, range(SUBJECTS)]
 
