@@ -22,6 +22,7 @@ project:
     - /docs/speed.qmd
     - /docs/from-r.qmd
     - /docs/archive.qmd
+    - /docs/contributing.qmd
     - /index.qmd
 
 website:
@@ -56,6 +57,7 @@ website:
           - { text: Speed, href: docs/speed.qmd }
           - { text: Coming from R, href: docs/from-r.qmd }
           - { text: Archiving, href: docs/archive.qmd }
+          - { text: Contributing, href: docs/contributing.qmd }
 
 bibliography: docs/references.bib
 

@@ -1,31 +1,29 @@
 """Chapter 4's simulation-based calibration with more replicates, as a table for the manual.
 
-It runs the chapter's own chunks, so there is one definition of each study, and replicates that
-a render has cached are not computed again.
+It runs the chapter's studies with the chapter's seeds, so replicates that a render has cached are
+not computed again.
 """
 
 import argparse
-import re
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from scripts import calibration
-from scripts.helpers import ROOT
+from scripts import calibration, replicates
+from scripts.paths import ROOT
+from scripts.replicates import lba_study, vowel_study
 
-CHUNK = re.compile(r"^```\{python\}\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
-
-def calibrate(replicates: int, scheduler: str | None) -> pl.DataFrame:
-    """The replicates of both models, from the chapter's chunks that are tagged `calibration`."""
-    page: dict[str, Any] = {"__name__": "__main__", "scheduler": scheduler}
-    page |= {"vowel_calibration": replicates, "lba_calibration": replicates}
-    for chunk in CHUNK.findall((ROOT / "04-calibration.qmd").read_text()):
-        if "#| tags: [calibration]" in chunk:
-            exec(chunk, page)
-    return page["both"]
+def calibrate(count: int, scheduler: str | None) -> pl.DataFrame:
+    """The replicates of both models."""
+    run = partial(replicates.run, replicates=count, scheduler=scheduler)
+    studies = {
+        "vowels": run("04-vowels", vowel_study.simulate, vowel_study.fit, seed=1),
+        "LBA": run("04-lba", lba_study.simulate, lba_study.fit, lba_study.quantities, seed=2),
+    }
+    return pl.concat(rows.with_columns(model=pl.lit(name)) for name, rows in studies.items())
 
 
 def describe(checks: pl.DataFrame, outcomes: pl.DataFrame) -> str:

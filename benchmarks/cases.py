@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import HERE, REFERENCE, SEEDS, Row, median, score, timed
+from benchmarks.timing import REFERENCE, SEEDS, Row, median, score, timed
 from scripts import nuts, pmwg
+from scripts.paths import RAW
 
-RAW = HERE.parent / "data" / "raw"
 MU = np.array([0.1, 0.3, 0.5, 0.4, 1.2, 0.3, -2])  # the post's
 
 type Case = tuple[pmwg.LBA | pmwg.DDM, pl.DataFrame, dict[str, Any]]

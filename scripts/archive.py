@@ -1,6 +1,6 @@
 """Pack the compendium into one zip for OSF or Zenodo: `./run python -m scripts.archive`.
 
-Nothing is found by searching folders. The zip holds the files in `scripts/contents.txt`, the
+Nothing is found by searching folders. The zip holds the files that git tracks, the
 products in the render's record, and Coretta's raw files, so nothing of a reader's can join them.
 """
 
@@ -17,8 +17,9 @@ from typing import Any
 import yaml
 
 from scripts import coretta
-from scripts.pmwg.drafts import remove_drafts, write_whole
-from scripts.render import CONTENTS, RECORD, ROOT, contents, digests, sources
+from scripts.paths import ROOT
+from scripts.pmwg.io.drafts import remove_drafts, write_whole
+from scripts.render import MANIFEST, RECORD, VERSIONS, contents, digests, sources
 
 NAME = "simulate-fit-recover"
 RENDER_AGAIN = "Run `./run quarto render` first."
@@ -33,8 +34,8 @@ def make(root: Path) -> Path:
     record = checked_record(root)
     names = [*contents(root), *record["products"], RECORD, *raw_files(root)]
     files = {name: (root / name).read_bytes() for name in names}
-    files["VERSIONS.txt"] = versions(record).encode()
-    files["MANIFEST.sha256"] = "".join(
+    files[VERSIONS] = versions(record).encode()
+    files[MANIFEST] = "".join(
         f"{hashlib.sha256(files[name]).hexdigest()}  {name}\n" for name in sorted(files)
     ).encode()
 
@@ -57,10 +58,13 @@ def checked_record(root: Path) -> dict[str, Any]:
         raise Refused(f"There is no finished render of the whole site. {RENDER_AGAIN}")
     record = json.loads((root / RECORD).read_text())
     listed = contents(root)
+    if not listed:
+        remedy = "Run `git init` and `git add` the project's own files, then render again."
+        raise Refused(f"Neither git nor an archive's manifest says which files belong. {remedy}")
     missing = [name for name in listed if not (root / name).is_file()]
-    refuse(missing, f"{CONTENTS} lists files that are missing", "Restore them, or unlist them.")
+    refuse(missing, "These files of the project are missing", "Restore them, or `git rm` them.")
     unlisted = set(record["pages"]) - set(listed)
-    refuse(unlisted, f"The site has pages that {CONTENTS} lacks", "List them, and render again.")
+    refuse(unlisted, "The site has pages that git does not track", "Add them, and render again.")
     edited = changes(record["sources"], sources(root))
     refuse(edited, "The site is older than its sources", RENDER_AGAIN)
     altered = changes(record["products"], digests(root, record["products"]))

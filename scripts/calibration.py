@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 from arviz_stats.ecdf_utils import get_pointwise_confidence_band
+from great_tables import GT
 from plotnine import (
     aes,
     facet_wrap,
@@ -27,8 +28,8 @@ from plotnine import (
 )
 from scipy.stats import binom
 
-from scripts.replicates import RANKED, STATUSES
-from scripts.style import BLUE, GREY, LIGHT_GREY, RED
+from scripts.replicates.runner import RANKED, STATUSES
+from scripts.style import BLUE, GREY, LIGHT_GREY, RED, Prose, table, text
 
 POINTS = np.arange(1, RANKED + 1) / (RANKED + 1)  # here a uniform rank's ECDF is exactly binomial
 SIMULATIONS = 20_000
@@ -100,6 +101,28 @@ def check(results: pl.DataFrame, *by: str) -> pl.DataFrame:
     )
 
 
+def verdict(results: pl.DataFrame) -> Prose:
+    """What `plot_ranks` shows and `check` concludes, in a sentence or two."""
+    tests = check(results)
+    outside, failing = tests.filter(pl.col("p") <= 1 - BAND), tests.filter(~pl.col("uniform"))
+    if outside.is_empty():
+        return Prose(f"All {len(tests)} curves stay inside their bands.")
+    verb = "leaves" if len(outside) == 1 else "leave"
+    count = f"Of the {len(tests)} curves, {len(outside)} {verb} the band"
+    if failing.is_empty():
+        return Prose(
+            f"{count}: {named(outside)}. One in twenty should, and the smallest p-value, "
+            f"{tests['p'].sort()[0]:.3f}, is within chance for so many tests."
+        )
+    return Prose(f"{count}. Allowing for so many tests, **the fit fails** for {named(failing)}.")
+
+
+def named(rows: pl.DataFrame) -> Prose:
+    """The variables in some rows, as in “x”, “y” and “z”."""
+    *most, last = [f"“{text(name)}”" for name in rows["variable"]] or ["none"]
+    return Prose(f"{', '.join(most)} and {last}" if most else last)
+
+
 def share(event: pl.Expr, name: str) -> list[pl.Expr]:
     """The proportion of replicates in which something happens, and `<name>_se`.
 
@@ -148,6 +171,17 @@ def recovery(
             *average(pl.col("shrinkage"), "shrinkage"),
         )
     )
+
+
+def recovery_table(rows: pl.DataFrame) -> GT:
+    """The result of `recovery` for a page, with the Monte Carlo errors in brackets."""
+    measures = {"bias": "Bias", "rmse": "RMSE", "coverage90": "Coverage", "shrinkage": "Shrinkage"}
+    errors = [f"{name}_se" for name in measures]
+    shown = table(rows.select("variable", "truth", *measures, *errors), decimals=3)
+    shown = shown.fmt_number(["coverage90", "coverage90_se"], decimals=2)
+    for name, error in zip(measures, errors, strict=True):
+        shown = shown.cols_merge([name, error], pattern="{0} ({1})")
+    return shown.cols_label(dict(measures), variable="", truth="Truth")
 
 
 def plot_ranks(

@@ -4,7 +4,6 @@ The raw files are downloaded once into `data/raw`. Set SFR_DATA_URL to fetch the
 base address, or to `off` never to try. `python -m scripts.coretta` writes the summaries afresh.
 """
 
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +15,11 @@ import xarray as xr
 from great_tables import GT
 from polars.testing import assert_frame_equal
 
-from scripts import vowels
-from scripts.helpers import ROOT, summarise
+from scripts import paths, vowels
+from scripts.paths import DERIVED, RAW
+from scripts.posterior import summarise
 from scripts.style import table
 
-RAW = ROOT / "data" / "raw"
-DERIVED = ROOT / "data" / "derived"
 BASE_URL = "https://raw.githubusercontent.com/stefanocoretta"
 PATIENCE = 4  # seconds of silence after which a download is given up
 FILES = {  # name: repository and commit, SHA-256
@@ -55,7 +53,7 @@ def fetch(name: str) -> Path | None:
                 "Move it away, and it will be downloaded again."
             )
         return path
-    base = os.environ.get("SFR_DATA_URL") or BASE_URL
+    base = paths.data_address() or BASE_URL
     if base == "off":
         return None
     pooch.get_logger().setLevel("WARNING")

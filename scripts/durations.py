@@ -6,14 +6,17 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from scripts.codings import SYLLABLES, VOICING, Labels, decode
-from scripts.pmwg.tables import DataError, Source, Table, levels, read_table
+from scripts.pmwg.io.columns import DataError
+from scripts.pmwg.io.labels import levels
+from scripts.pmwg.io.sources import Source
+from scripts.pmwg.io.tables import Table, read_table
+from scripts.pmwg.io.units import TimeScale
 from scripts.vowels import WORDS
+from scripts.vowels.codings import SYLLABLES, VOICING, Labels, decode
 
 MAX_SPEAKERS, MAX_LANGUAGES = 1_000, 30
-IN_MS = {"ms": 1, "s": 1000}
-SHORTEST, LONGEST = 10, 2000  # ms: the range of a credible median, not of single tokens
-STRAY = 50  # a token this many times the median, or this fraction of it, is in another unit
+MILLISECONDS = TimeScale("durations", "ms", least_median=10, greatest_median=2000)
+OTHER_UNIT = 50  # a token this many times the median, or this fraction of it, is in one
 ONE_LANGUAGE = "All speakers"
 
 
@@ -58,8 +61,7 @@ def read_durations(
     standardised. Rows that lack a value or a positive duration are left out and recorded, and
     whatever would need a guess raises `DataError`.
     """
-    if unit not in IN_MS:
-        raise DataError(f"The unit of durations is 'ms' or 's', not {unit!r}.")
+    MILLISECONDS.check_name(unit)
     labels = {"speaker": str(speaker), "voicing": str(voicing)}
     labels |= _named(language=language, syllables=syllables)
     numbers = {"duration": str(duration)} | _named(rate=rate)
@@ -71,7 +73,8 @@ def read_durations(
     table = table.require(*roles).leave_out(pl.col("duration") <= 0, "duration", "zero or negative")
     for role in (role for role in numbers if role in roles):
         table = table.leave_out(pl.col(role).is_infinite(), role, "infinite")
-    _check_unit(table, unit)
+    ms = MILLISECONDS.convert(table, "duration", unit)
+    _refuse_mixed_units(table, ms)
     if "language" in roles:
         table.refuse_slips("language")
     table.refuse_slips("speaker", within="language" if "language" in roles else None)
@@ -86,7 +89,7 @@ def read_durations(
         syllables=coded.get("syllables", pl.lit(0, pl.Int64)),
         voicing=coded["voicing"],
         rate=(speed - speed.sort().mean()) / speed.sort().std() if speed.n_unique() > 1 else 0.0,
-        y=(pl.col("duration") * IN_MS[unit]).round(9).log(),
+        y=ms.round(9).log(),
     )
     order = [pl.col(name).cast(pl.Enum(levels(tokens[name]))) for name in ("language", "speaker")]
     tokens = tokens.with_columns(participant=pl.struct(order).rank("dense").cast(pl.Int64))
@@ -116,20 +119,13 @@ def _check_absent(table: Table, absent: Sequence[str], roles: Sequence[str]) -> 
             )
 
 
-def _check_unit(table: Table, unit: str) -> None:
-    """Refuse durations in another unit, be they all of the tokens or only one."""
-    ms = pl.col("duration") * IN_MS[unit]
-    median = table.frame.select(ms.quantile(0.5, "lower")).item()
-    if not SHORTEST <= median <= LONGEST:
-        other = {"s": "ms", "ms": "s"}[unit]
-        fits = SHORTEST <= median / IN_MS[unit] * IN_MS[other] <= LONGEST
-        remedy = f"Set unit to '{other}'." if fits else "Convert the column to milliseconds."
-        problem = f"is not credible in {unit}: the median would be {median:.3g} ms. {remedy}"
-        table.refuse(~ms.is_between(SHORTEST, LONGEST), "duration", problem)
-    stray = (
+def _refuse_mixed_units(table: Table, ms: pl.Series) -> None:
+    """The vowel model allows for no contaminant, so even one token in another unit stops us."""
+    median = ms.sort()[(len(ms) - 1) // 2]
+    problem = (
         f"is far from the median of {median:.0f} ms. Use one unit throughout, or delete the row."
     )
-    table.refuse(~ms.is_between(median / STRAY, median * STRAY), "duration", stray)
+    table.refuse(~ms.is_between(median / OTHER_UNIT, median * OTHER_UNIT), "duration", problem)
 
 
 def _key(table: Table, role: str, codes: pl.Series) -> pl.DataFrame:

@@ -25,7 +25,6 @@ from plotnine import (
     theme,
 )
 
-from scripts.helpers import summarise
 from scripts.style import BLUE, GREY, RED, SKY
 
 COVERED = pl.col("truth").is_between("q5", "q95")
@@ -83,22 +82,11 @@ def half_eye(
     )
 
 
-def with_truth(fit: xr.DataTree, truth: xr.Dataset) -> pl.DataFrame:
-    """`summarise` for the variables in `truth`, plus `truth`, matched by label, and `name`."""
-    tables = []
-    for name, value in truth.data_vars.items():
-        like = fit["posterior"][str(name)].isel(chain=0, draw=0, drop=True)
-        matched = value.sel(like.indexes).transpose(*like.dims).values.ravel()
-        tables.append(
-            summarise(fit, [str(name)]).with_columns(truth=matched.astype(float), name=pl.lit(name))
-        )
-    return pl.concat(tables)
-
-
 def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = None) -> ggplot:
     """Posterior means and 90% intervals against the truth, in a panel for each value of `by`.
 
-    `summary` has the columns truth, mean, q5 and q95, as from `with_truth`. Panels keep its order.
+    `summary` has the columns truth, mean, q5 and q95, as from `posterior.with_truth`.
+    Panels keep its order.
     """
     verdicts = ["covers the truth", "misses it"]
     points = summary.with_columns(

@@ -2,40 +2,47 @@
 
 A render of the whole site ends by writing `_site/render.json`, with the SHA-256 of every source
 as it was at the start and of every product. The archive holds the site to that record.
-Quarto runs this file as a script, so it imports nothing from `scripts`.
 """
 
 import hashlib
 import json
-import os
 import platform
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import distributions, version
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-CONTENTS = "scripts/contents.txt"
+if __name__ == "__main__":  # Quarto runs this file as a script
+    sys.path[0] = str(Path(__file__).resolve().parent.parent)
+
+from scripts import paths
+from scripts.cache.sources import cmdstan_version
+
+MANIFEST, VERSIONS = "MANIFEST.sha256", "VERSIONS.txt"  # what an archive adds
 RECORD = "_site/render.json"
 STARTED = ".quarto/sources.json"
 USED = "data/cache/used"
-UNREAD_BY_PAGES = (
-    "tests/test_",
-    ".ci/",
-    ".git",
-    "README",
-    "CHANGELOG",
-    "CITATION",
-    "LICENSE",
-    CONTENTS,
-)
+PRODUCTS = ("_site/", "data/cache/", "data/raw/", "data/results/")
+UNREAD_BY_PAGES = ("tests/", ".ci/", ".git", "README", "CHANGELOG", "CITATION", "LICENSE")
 LIBRARIES = ["NumPy", "SciPy", "Numba", "polars", "CmdStanPy", "ArviZ", "plotnine"]
 
 
 def contents(root: Path) -> list[str]:
-    """The project's own files."""
-    return list(filter(None, (root / CONTENTS).read_text().splitlines()))
+    """The project's own files: those that git tracks, or else those of an archive's manifest.
+
+    With neither, there are none.
+    """
+    names = []
+    with suppress(OSError, subprocess.CalledProcessError):
+        listed = subprocess.check_output(
+            ["git", "ls-files", "-z"], cwd=root, stderr=subprocess.PIPE
+        )
+        names = listed.decode().split("\0")[:-1]
+    if not names and (root / MANIFEST).exists():
+        names = [line.partition("  ")[2] for line in (root / MANIFEST).read_text().splitlines()]
+    return [name for name in names if not name.startswith((MANIFEST, VERSIONS, *PRODUCTS))]
 
 
 def digests(root: Path, names: Iterable[str]) -> dict[str, str]:
@@ -46,19 +53,20 @@ def digests(root: Path, names: Iterable[str]) -> dict[str, str]:
 
 def sources(root: Path) -> dict[str, str]:
     """The digests of the files that a page can depend on."""
-    return digests(root, [name for name in contents(root) if not name.startswith(UNREAD_BY_PAGES)])
+    return digests(root, [name for name in contents(root) if _is_read_by_pages(name)])
+
+
+def _is_read_by_pages(name: str) -> bool:
+    return name.startswith("tests/reference/") or not name.startswith(UNREAD_BY_PAGES)
 
 
 def software() -> str:
     """The versions that a colophon states."""
-    from cmdstanpy import cmdstan_version  # slow to import, and only needed here
-
-    program = Path(os.environ.get("QUARTO_BIN_PATH", ""), "quarto")
-    quarto = subprocess.check_output([program, "--version"], text=True).strip()
+    quarto = subprocess.check_output([paths.quarto(), "--version"], text=True).strip()
     names = [f"Quarto {quarto}", f"Python {platform.python_version()}"]
     names += [f"{name} {version(name)}" for name in LIBRARIES]
     if stan := cmdstan_version():
-        names.append(f"CmdStan {stan[0]}.{stan[1]}")
+        names.append(f"CmdStan {stan}")
     return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
@@ -102,11 +110,10 @@ def after(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    whole = "QUARTO_PROJECT_RENDER_ALL" in os.environ
-    whole &= Path(os.environ["QUARTO_PROJECT_OUTPUT_DIR"]).resolve() == ROOT / "_site"
+    pages = paths.pages_of_whole_render()
     if sys.argv[1] == "before":
-        note_software(ROOT)
-        if whole:
-            before(ROOT, os.environ["QUARTO_PROJECT_INPUT_FILES"].splitlines())
-    elif whole:
-        after(ROOT)
+        note_software(paths.ROOT)
+        if pages is not None:
+            before(paths.ROOT, pages)
+    elif pages is not None:
+        after(paths.ROOT)

@@ -7,20 +7,24 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from scripts import pmwg
-from scripts.options import split_labels
-from scripts.pmwg.columns import find_column, loose
-from scripts.pmwg.design import PER_RESPONSE
-from scripts.pmwg.models import BuiltIn
-from scripts.pmwg.sources import Source
-from scripts.pmwg.tables import Table
-from scripts.pmwg.trials import trial_table
+from scripts import posterior
+from scripts.pmwg.diagnostics import diagnose_by_variable
+from scripts.pmwg.io.columns import find_column, loose
+from scripts.pmwg.io.labels import split_labels
+from scripts.pmwg.io.sources import Source
+from scripts.pmwg.io.tables import Table
+from scripts.pmwg.io.trials import trial_table
+from scripts.pmwg.models import BUILT_IN
+from scripts.pmwg.models.design import PER_RESPONSE
+from scripts.pmwg.models.process import Process
+from scripts.posterior import beside
+
+__all__ = ["MEANINGS", "PERCENTS", "beside", "convergence", "quantiles", "read_study", "replicas"]
 
 PERCENTS = [10, 30, 50, 70, 90]
-SHARED = {"v": "Drift", "sv": "SD of the drift", "t0": "Non-decision time (s)"}
-MEANINGS: dict[type[BuiltIn], dict[str, str]] = {
-    pmwg.LBA: {"b": "Threshold above A", "A": "Start-point range"} | SHARED,
-    pmwg.DDM: {"a": "Boundary separation", "z": "Relative start point"} | SHARED,
+MEANINGS = {
+    kind: {family: parameter.meaning for family, parameter in kind.PARAMETERS.items()}
+    for kind in BUILT_IN.values()
 }
 
 
@@ -36,7 +40,7 @@ def read_study(
     responses: list[Any] | str | None,
     contaminant: float,
     **columns: str,
-) -> tuple[Table, BuiltIn, list[str]]:
+) -> tuple[Table, Process, list[str]]:
     """The trials, the model and its condition columns, from the options of the how-to page."""
     table = trial_table(source, subject=subject or None, **columns)
     headers = table.frame.columns
@@ -47,16 +51,15 @@ def read_study(
             return next((h for wanted in usual for h in headers if loose(h) == wanted), None)
         return find_column(headers, name, table.name) if name else None
 
-    kinds = {kind.__name__: kind for kind in MEANINGS}
-    if model.upper() not in kinds:
-        raise ValueError(f"Set model to LBA or DDM, not {model!r}.")
+    if model.upper() not in BUILT_IN:
+        raise ValueError(f"Set model to {' or '.join(BUILT_IN)}, not {model!r}.")
     if not all(isinstance(x, Mapping | None) for x in (vary, fixed)):
         raise ValueError('Write vary and fixed in braces, as in -P "vary:{b: condition}".')
     if isinstance(responses, str):  # typed without its brackets
         responses = split_labels(responses)
-    kind, stimulus = kinds[model.upper()], optional(stimulus, "stim", "stimulus")
+    kind, stimulus = BUILT_IN[model.upper()], optional(stimulus, "stim", "stimulus")
     if vary is None:
-        threshold, condition = next(iter(MEANINGS[kind])), optional(condition, "condition")
+        threshold, condition = next(iter(kind.PARAMETERS)), optional(condition, "condition")
         vary = {threshold: condition} if condition else {}
     chosen = kind(
         vary=vary,
@@ -83,10 +86,10 @@ def read_study(
 def convergence(fit: xr.DataTree) -> pl.DataFrame:
     """The worst R-hat and ESS of each kind of quantity, with headings for a reader."""
     kinds = {"theta_mu": "Group means", "theta_sd": "Group SDs", "alpha": "Subject effects"}
-    kind = pl.col("variable").str.extract(r"^(\w+)").replace_strict(kinds).alias("Quantities")
-    worst = {"Number": pl.len(), "Worst R-hat": pl.max("rhat")}
-    worst |= {f"Least {part} ESS": pl.min(f"ess_{part}").cast(int) for part in ("bulk", "tail")}
-    return pmwg.diagnose(fit).group_by(kind).agg(**worst).sort("Quantities")
+    return pl.concat(
+        table.select(Quantities=pl.lit(kinds[name]), Number=pl.len(), **posterior.WORST)
+        for name, table in diagnose_by_variable(fit).items()
+    )
 
 
 def replicas(trials: pl.DataFrame, predicted: xr.DataTree) -> pl.DataFrame:
@@ -98,15 +101,4 @@ def replicas(trials: pl.DataFrame, predicted: xr.DataTree) -> pl.DataFrame:
 
 def quantiles(trials: pl.DataFrame, *by: str) -> pl.DataFrame:
     """`rt` at each `percent`, within each group."""
-    at = [pl.col("rt").quantile(p / 100, "linear").alias(str(p)) for p in PERCENTS]
-    wide = trials.group_by(by).agg(at)
-    long = wide.unpivot(index=by, variable_name="percent", value_name="rt")
-    return long.cast({"percent": int}).sort(*by, "percent")
-
-
-def beside(observed: pl.DataFrame, replicated: pl.DataFrame, value: str) -> pl.DataFrame:
-    """Each observed value with the median and central 90% of its replicas."""
-    keys, x = observed.drop(value).columns, pl.col(value)
-    limits = {"low": 0.05, "predicted": 0.5, "high": 0.95}
-    bands = replicated.group_by(keys).agg(**{k: x.quantile(p, "linear") for k, p in limits.items()})
-    return observed.join(bands, keys, maintain_order="left")
+    return posterior.quantiles(trials, "rt", by, PERCENTS)

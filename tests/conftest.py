@@ -1,20 +1,16 @@
 """What several test files share: no download, and a small stand-in for the whole compendium."""
 
-import html
 import os
-import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
-
-ROOT = Path(__file__).parent.parent
+from documented import ROOT, Shown
 
 os.environ["SFR_DATA_URL"] = "off"
 
-FRAME = ["run", "requirements.txt", ".gitignore", "CITATION.cff", "LICENSE", "docs/references.bib"]
+FRAME = [".gitignore", "CITATION.cff", "LICENSE", "docs/references.bib", "docs/theme"]
 HOME_PAGE = """---
 title: Home
 seeds: "7 for nothing"
@@ -97,6 +93,19 @@ def run(project, *command, check=True):
     return done
 
 
+def shell(project, line, check=True):
+    """A command as it would be typed in a project's folder."""
+    return run(project, "bash", "-c", line, check=check)
+
+
+def copy_of(folder, *names):
+    """A project with these parts of ours, and all that any command needs."""
+    for name in ("scripts", "run", "requirements.txt", *names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+    return folder
+
+
 def files(folder):
     """The bytes of each file under a folder."""
     found = (path for path in folder.rglob("*") if path.is_file())
@@ -111,9 +120,21 @@ def commit_all(folder):
 
 
 @pytest.fixture
+def shown(request):
+    """The commands and examples that the manual says are tested by this test."""
+    failures = request.session.testsfailed
+    shown = Shown(f"{request.path.relative_to(ROOT)}::{request.node.originalname}")
+    yield shown
+    has_passed = request.session.testsfailed == failures
+    assert not (has_passed and shown.waiting), f"documented, but not run: {shown.waiting}"
+
+
+@pytest.fixture
 def checkpoints(monkeypatch, tmp_path):
     """The folder of automatic checkpoints, away from the user's own."""
-    monkeypatch.setattr("scripts.pmwg.checkpoint.user_cache_path", lambda name: tmp_path / name)
+    monkeypatch.setattr(
+        "scripts.pmwg.sampler.checkpoint.user_cache_path", lambda name: tmp_path / name
+    )
     return tmp_path / "pmwg"
 
 
@@ -128,19 +149,13 @@ def small():
 @pytest.fixture(scope="session")
 def rendered(tmp_path_factory):
     """The real frame and scripts around two small pages, rendered among a reader's stray files."""
-    project = tmp_path_factory.mktemp("stand-in") / "my compendium"
-    for folder in ("scripts", "docs/theme"):
-        shutil.copytree(ROOT / folder, project / folder, ignore=shutil.ignore_patterns("__pyc*"))
-    for name in FRAME:
-        shutil.copy(ROOT / name, project / name)
+    project = copy_of(tmp_path_factory.mktemp("stand-in") / "my compendium", *FRAME)
     pages = {"docs/own-durations.qmd": HOW_TO_PAGE, "index.qmd": HOME_PAGE}
     settings = yaml.safe_load((ROOT / "_quarto.yml").read_text())
     settings["project"]["render"] = [f"/{page}" for page in pages]
     settings["website"]["sidebar"]["contents"] = list(pages)
     for name, text in (pages | {"_quarto.yml": yaml.safe_dump(settings)}).items():
         (project / name).write_text(text)
-    own = sorted({*files(project), "scripts/contents.txt"})
-    (project / "scripts/contents.txt").write_text("\n".join(own) + "\n")
     commit_all(project)
     for name in STRAYS:
         (project / name).parent.mkdir(parents=True, exist_ok=True)
@@ -153,17 +168,3 @@ def rendered(tmp_path_factory):
 def compendium(rendered, tmp_path):
     """A copy of the stand-in, to change at will."""
     return shutil.copytree(rendered, tmp_path / "my copy")
-
-
-def report_on(page, file, *options):
-    """A report made in a copy of the project: its folder, its main HTML and that as plain text."""
-    project = file.parent / "my compendium"
-    for folder in ("scripts", "docs"):
-        shutil.copytree(ROOT / folder, project / folder)
-    for name in ("run", "requirements.txt", "_quarto.yml"):
-        shutil.copy(ROOT / name, project)
-    words = [word for option in (f"data:{file}", *options) for word in ("-P", option)]
-    run(project, "quarto", "render", page, *words)
-    (report,) = project.glob("reports/*/report.html")
-    main = report.read_text().split("<main")[1].split("</main>")[0]
-    return report.parent, main, html.unescape(re.sub(r"<[^>]+>", "", main))

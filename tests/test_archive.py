@@ -1,4 +1,4 @@
-"""The archive, made from a stand-in site, and the real project's list, codebook and citation."""
+"""The archive, made from a stand-in site, and the real project's codebook and citation."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from importlib.metadata import version
 
 import pytest
 import yaml
-from conftest import ROOT, STRAYS, files, run
+from conftest import ROOT, STRAYS, files, run, shell
 
 from scripts import archive, coretta, render
 
@@ -38,7 +38,8 @@ def test_it_holds_what_belongs_and_nothing_of_a_readers(compendium):
     assert re.search(r"Quarto \d.* CmdStan \d", held["VERSIONS.txt"].decode())
 
 
-def test_unzipped_elsewhere_it_checks_out_and_renders_with_no_refit(compendium, tmp_path):
+@pytest.mark.slow
+def test_unzipped_elsewhere_it_checks_out_and_renders_with_no_refit(compendium, tmp_path, shown):
     assert "Wrote dist/" in run(compendium, "python", "-m", "scripts.archive").stdout
     (zipped,) = (compendium / "dist").iterdir()
     with zipfile.ZipFile(zipped) as opened:
@@ -46,14 +47,15 @@ def test_unzipped_elsewhere_it_checks_out_and_renders_with_no_refit(compendium, 
         assert opened.getinfo(f"{archive.NAME}/run").external_attr >> 16 == 0o100755
     project = tmp_path / "far away" / archive.NAME
     (project / "run").chmod(0o755)  # as unzip does and zipfile does not
-    checked = run(project, "sha256sum", "-c", "MANIFEST.sha256").stdout.splitlines()
+    checked = shell(project, shown.next()).stdout.splitlines()
     assert sorted(checked) == sorted(f"{n}: OK" for n in files(project) if n != "MANIFEST.sha256")
 
-    run(project, "quarto", "render")
+    shell(project, shown.next())
     assert (fits(compendium), fits(project)) == (1, 0)
     assert packed(project) == packed(compendium)
 
 
+@pytest.mark.slow
 def test_a_clone_renders_to_the_same_results(rendered, tmp_path):
     clone = tmp_path / "a clone"
     subprocess.run(["git", "clone", "-q", rendered.as_uri(), clone], check=True)
@@ -80,29 +82,29 @@ def test_the_same_inputs_give_the_same_bytes(rendered, compendium):
         ("data/cache/total-*", "remove", "changed since .*: data/cache/total-"),
         ("LICENSE", "remove", "missing: LICENSE"),
         ("_site/render.json", "remove", "no finished render"),
-        ("index.qmd", "unlist", "pages that scripts/contents.txt lacks: index.qmd"),
+        ("index.qmd", "untrack", "pages that git does not track: index.qmd"),
+        (".git", "remove", "Neither git nor an archive's manifest"),
     ],
 )
 def test_it_refuses_a_site_that_is_not_true_to_its_record(compendium, pattern, change, message):
     shutil.rmtree(compendium / "dist", ignore_errors=True)
     (path,) = compendium.glob(pattern)
-    listing = compendium / render.CONTENTS
     match change:
         case "edit":
             path.write_text(path.read_text() + "\n")
         case "remove":
-            path.unlink()
-        case "unlist":
-            listing.write_text(listing.read_text().replace(f"{pattern}\n", ""))
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        case "untrack":
+            run(compendium, "git", "rm", "--cached", pattern)
     with pytest.raises(archive.Refused, match=message):
         archive.make(compendium)
     assert not (compendium / "dist").exists()
 
 
-def test_rendering_one_page_does_not_make_a_stale_site_fresh(compendium):
+def test_rendering_one_page_does_not_make_a_stale_site_fresh(compendium, shown):
     with (compendium / "scripts/helpers.py").open("a") as helpers:
         helpers.write("CHANGED = True\n")
-    run(compendium, "quarto", "render", "index.qmd")
+    shell(compendium, shown.next({"01-simulate": "index"}))
     refused = run(compendium, "python", "-m", "scripts.archive", check=False)
     assert refused.returncode == 1
     assert refused.stdout.startswith("No archive was made. The site is older than its sources")
@@ -118,15 +120,9 @@ def test_raw_files_go_in_only_as_published(compendium, monkeypatch):
         archive.make(compendium)
 
 
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
-def test_the_list_of_contents_is_what_git_tracks():
-    tracked = subprocess.check_output(["git", "ls-files"], cwd=ROOT, text=True).splitlines()
-    assert render.contents(ROOT) == tracked, "run: git ls-files > scripts/contents.txt"
-
-
 def test_the_codebook_explains_every_column_of_the_derived_data():
     sections = re.split(r"\n#+ ", (ROOT / "data/derived/codebook.md").read_text())
-    tables = [ROOT / n for n in render.contents(ROOT) if re.match(r"data/derived/.*\.csv", n)]
+    tables = [*ROOT.glob("data/derived/blog-*.csv"), *ROOT.glob("data/derived/coretta-*.csv")]
     assert tables
     for table in tables:
         section = "".join(s for s in sections if table.name in s.partition("\n")[0])

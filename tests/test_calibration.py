@@ -10,13 +10,13 @@ from conjugate import fit, simulate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scripts import calibration, helpers, replicates
-from scripts.replicates import RANKED
+from scripts import calibration, paths, replicates
+from scripts.replicates.runner import RANKED
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr(helpers, "CACHE", tmp_path)
+    monkeypatch.setattr(paths, "CACHE", tmp_path)
 
 
 def ranked(ranks):
@@ -116,3 +116,10 @@ def test_outcomes_count_replicates_and_not_rows():
     results = pl.DataFrame(rows, ["n", "replicate", "status", "variable"], orient="row")
     assert calibration.outcomes(results).rows() == [(4, 2, 1, 1)]
     assert calibration.outcomes(results, "n").rows() == [(4, 2, 1, 0, 1), (9, 2, 1, 1, 0)]
+
+
+def test_the_verdict_names_what_fails_and_only_that():
+    estimates = dict.fromkeys(["truth", "mean", "sd", "q5", "q95"], 0.0)
+    results = ranked([np.arange(100), np.arange(100) // 2]).with_columns(**estimates)
+    assert calibration.verdict(results).endswith("**the fit fails** for “1”.")
+    assert calibration.verdict(results.head(100)) == "All 1 curves stay inside their bands."

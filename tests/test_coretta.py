@@ -1,6 +1,7 @@
 """The raw files, their download on loopback, and the published figures from the summaries alone."""
 
 import hashlib
+import os
 import socket
 import threading
 import time
@@ -91,7 +92,7 @@ def test_a_server_that_refuses_or_never_answers_is_soon_given_up(raw, monkeypatc
 
 
 def test_off_forbids_the_download_but_not_files_put_there_by_hand(raw, server, monkeypatch):
-    monkeypatch.setattr(coretta, "BASE_URL", coretta.os.environ["SFR_DATA_URL"])
+    monkeypatch.setattr(coretta, "BASE_URL", os.environ["SFR_DATA_URL"])
     monkeypatch.setenv("SFR_DATA_URL", "off")
     assert coretta.load() is None
     raw.mkdir()

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from matplotlib.text import Text
 
-from scripts import plots
+from scripts import plots, posterior
 from scripts.style import use_theme
 
 pytestmark = pytest.mark.filterwarnings("error::plotnine.exceptions.PlotnineWarning")
@@ -28,9 +28,9 @@ def test_a_half_eye_has_its_intervals_and_its_labels_as_typed():
 
 def test_truth_is_matched_by_label_and_misses_are_marked():
     noise = np.random.default_rng(1).normal(0, 0.1, (2, 200, 2))
-    posterior = xr.Dataset({"a": (["chain", "draw", "k"], noise + [1, 5])}, {"k": ["p", "q"]})
+    draws = xr.Dataset({"a": (["chain", "draw", "k"], noise + [1, 5])}, {"k": ["p", "q"]})
     truth = xr.Dataset({"a": ("k", [9, 1])}, {"k": ["q", "p"]})
-    summary = plots.with_truth(xr.DataTree.from_dict({"posterior": posterior}), truth)
+    summary = posterior.with_truth(draws, truth)
     assert summary.select("variable", "truth").rows() == [("a[p]", 1), ("a[q]", 9)]
     plot = plots.recovery(summary, by="name")
     assert list(plot.data["verdict"]) == ["covers the truth", "misses it"]

@@ -1,5 +1,6 @@
 """A fit is returned only when it has converged, and a cached one compiles nothing."""
 
+import arviz_base as azb
 import arviz_stats as azs
 import numpy as np
 import pytest
@@ -7,26 +8,26 @@ import xarray as xr
 from scipy import signal
 from sticky import with_sticky_tail
 
-from scripts import coretta, helpers, stan, vowels
+from scripts import coretta, helpers, paths, stan, vowels
+from scripts.pmwg import ConvergenceError
 
 CELLS = coretta.summaries()[0].filter(language="Polish")
 DATA = vowels.stan_data(CELLS) | vowels.TIGHTER_PRIORS
 SHORT = vowels.settings(CELLS) | {"seed": 1, "chains": 2}
 
 
-def pretend(monkeypatch, *runs):
-    """Make `stan.run` give these (draws, divergences) in turn; return the settings it is given."""
+def in_turn(*runs):
+    """A run that gives these (draws, divergences) in turn, and the settings that it is given."""
     calls = []
 
-    def run(program, data, **settings):
+    def run(**settings):
         draws, divergences = runs[min(len(calls), len(runs) - 1)]
         calls.append(settings)
         diverging = np.arange(draws.size).reshape(draws.shape) < divergences
         groups = {"posterior": {"x": draws}, "sample_stats": {"diverging": diverging}}
-        return stan.azb.from_dict(groups)
+        return azb.from_dict(groups)
 
-    monkeypatch.setattr(stan, "run", run)
-    return calls
+    return run, calls
 
 
 GOOD = np.random.default_rng(1).normal(size=(4, 1000))
@@ -42,16 +43,16 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_faulty_fit_is_never_returned(monkeypatch, fault):
-    pretend(monkeypatch, FAULTS[fault])
-    with pytest.raises(stan.NotConverged, match="in 4 attempts") as error:
-        stan.sample(vowels.MARGINAL, {}, seed=1)
+def test_a_faulty_fit_is_never_returned(fault):
+    with pytest.raises(ConvergenceError, match="in 4 attempts") as error:
+        stan.until_converged(in_turn(FAULTS[fault])[0])
     assert error.value.fit["posterior"]["x"].shape == FAULTS[fault][0].shape
+    assert ("x (tail ESS" in str(error.value)) == (fault == "a slow tail")  # and nothing else
 
 
-def test_each_fault_has_its_remedy(monkeypatch):
-    calls = pretend(monkeypatch, FAULTS["a divergence"], FAULTS["chains apart"], (GOOD, 0))
-    fit = stan.sample(vowels.MARGINAL, {}, seed=1, adapt_delta=0.9)
+def test_each_fault_has_its_remedy():
+    run, calls = in_turn(FAULTS["a divergence"], FAULTS["chains apart"], (GOOD, 0))
+    fit = stan.until_converged(run, adapt_delta=0.9)
     tried = [(call["adapt_delta"], call["iter_sampling"]) for call in calls]
     assert tried == [(0.9, 1000), (0.95, 1000), (0.95, 2000)]
     assert fit.attrs["attempts"] == 3
@@ -80,35 +81,29 @@ def test_the_diagnostics_are_those_of_arviz(chains, draws):
         np.testing.assert_allclose(found["ess_tail"], tail, rtol=1e-9)
 
 
-def test_the_slow_tail_would_pass_on_its_bulk():
-    posterior = xr.Dataset({"x": (["chain", "draw"], with_sticky_tail())})
-    _, rhat, bulk, tail = stan.mixing(posterior).row(0)
-    assert rhat <= 1.01 and bulk >= 400 > tail
-
-
 def test_only_the_constant_elements_of_a_moving_variable_go_unchecked():
     one = np.ones_like(GOOD)
     elements = {"factor": [one, GOOD], "stuck": [one, one]}
     posterior = xr.Dataset({name: (["at", "chain", "draw"], x) for name, x in elements.items()})
     found = stan.mixing(posterior)
     assert found["variable"].to_list() == ["factor[1]", "stuck[0]", "stuck[1]"]
-    assert found["rhat"].is_null().to_list() == [False, True, True]
+    assert found["rhat"].is_infinite().to_list() == [False, True, True]
 
 
 def test_a_real_run_that_is_too_short_names_its_worst_variables():
-    with pytest.raises(stan.NotConverged, match=r"\w+\[.*\] \(R-hat \d\.\d+, bulk ESS \d+"):
+    with pytest.raises(ConvergenceError, match=r"\w+\[.*\] \(R-hat \d\.\d+, bulk ESS \d+"):
         stan.sample(vowels.MARGINAL, DATA, attempts=1, **SHORT | {"iter_sampling": 20})
 
 
 def test_a_cached_fit_is_the_same_and_compiles_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(helpers, "CACHE", tmp_path / "cache")
+    monkeypatch.setattr(paths, "CACHE", tmp_path / "cache")
     first = helpers.cached("fit", stan.sample, vowels.MARGINAL, DATA, **SHORT)
     monkeypatch.setenv("SFR_HOME", str(tmp_path / "home"))
     again = helpers.cached("fit", stan.sample, vowels.MARGINAL, DATA, **SHORT)
     xr.testing.assert_identical(first, again)
     assert not (tmp_path / "home").exists()
-    (entry,) = helpers.CACHE.iterdir()
-    assert str(helpers.ROOT).encode() not in entry.read_bytes()  # it may be published
+    (entry,) = paths.CACHE.iterdir()
+    assert str(paths.ROOT).encode() not in entry.read_bytes()  # it may be published
     assert first["posterior"]["participant"].values.tolist() == vowels.coords(CELLS)["participant"]
 
 
@@ -133,7 +128,7 @@ model { for (n in 1:N) y[n] ~ normal(mu[group[n]], 1); }
 
 
 def test_a_readers_program_may_include_files_and_has_its_indexes_checked(tmp_path, monkeypatch):
-    monkeypatch.setattr(helpers, "CACHE", tmp_path / "cache")
+    monkeypatch.setattr(paths, "CACHE", tmp_path / "cache")
     (program := tmp_path / "groups.stan").write_text(PROGRAM)
     (part := tmp_path / "my parts/data.stan").parent.mkdir()
     part.write_text("data { int N; vector[N] y; array[N] int group; }")

@@ -13,7 +13,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from enum import Enum
 from functools import partial
 from importlib import import_module
@@ -28,9 +28,10 @@ import polars as pl
 import polars.selectors as cs
 import xarray as xr
 
+from scripts import paths
 from scripts.cache.files import Unaccountable, content
 from scripts.cache.sources import OURS, is_library, sources, versions
-from scripts.pmwg.digest import digest, plain_parts
+from scripts.pmwg.io.digest import digest, plain_parts
 
 ATOMS = (type(None), bool, int, float, complex, str)
 CONTAINERS = (list, tuple, dict, MappingProxyType, np.ndarray)
@@ -199,7 +200,7 @@ class _Walk:
             found["sys.argv"] = sys.argv[1:]
         if {"environ", "getenv"} & set(code.co_names):
             texts = (x for x in (*code.co_consts, *found.values()) if isinstance(x, str))
-            self.account.environment |= {x: os.environ.get(x) for x in texts if x.isidentifier()}
+            self.account.environment |= paths.read_variables(filter(str.isidentifier, texts))
         return found
 
     def _look_up(self, module: ModuleType, name: str) -> Any:
@@ -270,9 +271,15 @@ def _constants(module: ModuleType) -> list[Binding]:
     return [
         (module, name, value)
         for name, value in vars(module).items()
-        if name.isupper() and not name.startswith("_")
-        if type(value) in ATOMS + CONTAINERS or (isinstance(value, Path) and value.is_file())
+        if name.isupper() and not name.startswith("_") and _is_setting(value)
     ]
+
+
+def _is_setting(value: Any) -> bool:
+    """Plain data, a file, or an object such as a model or a prior."""
+    if isinstance(value, Path):
+        return value.is_file()
+    return type(value) in ATOMS + CONTAINERS or is_dataclass(type(value))
 
 
 def _frame(frame: pl.DataFrame) -> list[Any]:

@@ -1,10 +1,10 @@
 """Bring a process into the state that a key describes, before it computes under that key."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from scripts import paths
 from scripts.cache.key import Account, account_for
 
 _compiled_for: WeakKeyDictionary[Any, str] = WeakKeyDictionary()  # the key of each Numba function
@@ -14,11 +14,7 @@ def impose(account: Account) -> None:
     """In a worker, which only imports: set what the caller's modules and environment hold."""
     for owner, name, value in account.bindings:
         setattr(owner, name, value)
-    for name, text in account.environment.items():
-        if text is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = text
+    paths.set_variables(account.environment)
     forget(account.memoised)
 
 

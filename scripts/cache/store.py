@@ -5,6 +5,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,11 +14,23 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
+from scripts import paths
 from scripts.cache.files import are_unchanged, content
 from scripts.cache.watch import Reads
-from scripts.pmwg.drafts import remove_drafts, write_whole
+from scripts.pmwg.io.drafts import remove_drafts, write_whole
 
 FORMAT = 2
+
+
+def claim_entry(name: str, key: str) -> Path:
+    """Where an entry belongs. A page of the site also notes its use, for the archive."""
+    entry = f"{name}-{key}.pkl"
+    if listing := paths.used_entries():
+        with suppress(OSError):  # then the entry cannot be stored either, which is warned of
+            listing.parent.mkdir(parents=True, exist_ok=True)
+            with listing.open("a") as used:
+                used.write(f"{entry}\n")
+    return paths.cache_folder() / entry
 
 
 def read_entry(path: Path, now: Callable[[str], str | None] = content) -> Any:

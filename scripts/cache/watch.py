@@ -23,9 +23,11 @@ from scripts.cache.sources import OURS, is_installed
 
 HOUSEKEEPERS = (  # modules whose reading is the upkeep of software, and never of data
     *("importlib", "linecache", "tempfile", "numba", "threadpoolctl", "platformdirs", "cmdstanpy"),
-    *(f"{OURS}.{name}" for name in ("cache.sources", "workers", "pmwg.checkpoint", "pmwg.drafts")),
+    "filelock",
+    *(f"{OURS}.{name}" for name in ("cache.sources", "replicates.workers")),
+    *(f"{OURS}.pmwg.{name}" for name in ("sampler.checkpoint", "io.drafts")),
 )
-WATCHERS = (f"{OURS}.helpers", f"{OURS}.replicates")
+WATCHERS = (f"{OURS}.helpers", f"{OURS}.replicates.runner")
 WRITER = re.compile(r"(write|sink)_\w+|to_(csv|excel|parquet|pickle|netcdf)")
 MONITOR = 4  # a slot of sys.monitoring that no debugger or profiler claims
 

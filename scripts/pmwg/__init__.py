@@ -4,16 +4,11 @@ trials = pmwg.read_trials("trials.csv")
 fit = pmwg.fit(pmwg.LBA(vary={"b": "condition"}), trials, seed=1)
 """
 
-from .columns import DataError
-from .custom import Model
-from .diagnostics import ConvergenceError, diagnose
-from .fitting import fit
-from .models import DDM, LBA
-from .prior import Prior
-from .results import derived, log_likelihood, predict
-from .saving import load, save
-from .simulation import draw_truth, simulate
-from .trials import read_trials
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._public import *
 
 __all__ = [
     "DDM",
@@ -28,8 +23,21 @@ __all__ = [
     "fit",
     "load",
     "log_likelihood",
+    "model_of",
     "predict",
     "read_trials",
     "save",
     "simulate",
+    "trials_of",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The sampler loads on first use, so that `io` and `diagnostics` can be had without Numba."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+    return getattr(import_module("._public", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

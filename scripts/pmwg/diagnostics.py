@@ -1,23 +1,42 @@
-"""Whether chains have converged, judged on every group mean, group SD and subject effect."""
+"""Whether chains have converged. Stan's fits are judged here too, so it loads no sampler."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import polars as pl
 import xarray as xr
 
-from .mixing import has_mixed, rhat_and_ess, shortfalls
+from ._numerics.mixing import has_mixed, rhat_and_ess, shortfalls
 
 SCREENED = 12  # quantities that are looked at after every block
 
 
 class ConvergenceError(RuntimeError):
-    """A fit reached its limit first. `fit` holds its draws, to look at or to resume from."""
+    """A fit that must not be used as a result. `fit` holds its draws, to look at or resume."""
 
     def __init__(self, message: str, fit: xr.DataTree | None = None) -> None:
         super().__init__(message)
         self.fit = fit
+
+
+def elements(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
+    """A variable's elements as `name[label]`, and their draws by element, chain and draw."""
+    variable, name = variable.transpose(..., "chain", "draw"), str(variable.name)
+    places = product(*(variable[dim].values for dim in variable.dims[:-2]))
+    names = [f"{name}[{','.join(map(str, labels))}]" if labels else name for labels in places]
+    return names, variable.values.reshape(-1, *variable.shape[-2:])
+
+
+def mixing_of(names: list[str], values: np.ndarray) -> pl.DataFrame:
+    """A row for each of some `elements`: variable, rhat, ess_bulk and ess_tail."""
+    return measure(values).insert_column(0, pl.Series("variable", names, pl.String))
+
+
+def group_sds(posterior: xr.Dataset) -> xr.DataArray:
+    variances = posterior["theta_sig"].values.diagonal(axis1=-2, axis2=-1)
+    return posterior["theta_mu"].copy(data=np.sqrt(variances)).rename("theta_sd")
 
 
 def watched(mu: np.ndarray, sigma: np.ndarray, alpha: np.ndarray) -> np.ndarray:
@@ -49,12 +68,14 @@ def diagnose(fit: xr.DataTree) -> pl.DataFrame:
 
     The least bulk ESS comes first.
     """
-    draws = fit["posterior"].to_dataset()
-    subjects, parameters = draws["subject"].values, draws["parameter"].values
-    names = [f"{kind}[{name}]" for kind in ("theta_mu", "theta_sd") for name in parameters]
-    names += [f"alpha[{subject},{name}]" for subject in subjects for name in parameters]
-    table = measure(watched(*(draws[v].values for v in ("theta_mu", "theta_sig", "alpha"))))
-    return table.insert_column(0, pl.Series("variable", names)).sort("ess_bulk")
+    return pl.concat(diagnose_by_variable(fit).values()).sort("ess_bulk")
+
+
+def diagnose_by_variable(fit: xr.DataTree) -> dict[str, pl.DataFrame]:
+    """The rows of `diagnose` for each of `theta_mu`, `theta_sd` and `alpha`."""
+    posterior = fit["posterior"].to_dataset()
+    variables = (posterior["theta_mu"], group_sds(posterior), posterior["alpha"])
+    return {str(variable.name): mixing_of(*elements(variable)) for variable in variables}
 
 
 @dataclass

@@ -2,29 +2,36 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import xarray as xr
 from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 
-from .checkpoint import Automatic, Checkpoint, Named
+from . import provenance
+from ._numerics.compilation import source_hash
 from .diagnostics import ConvergenceError, StoppingRule
-from .digest import digest
-from .fastmath import source_hash
-from .labels import places, spelling
-from .likelihood import AnyModel, Likelihood
-from .prior import GroupPrior, Prior
-from .progress import progress
-from .record import Record, run_key, times_key
-from .saving import load
-from .sources import Source
-from .stages import Stages
-from .trials import read_trials
+from .group import GroupPrior, Prior
+from .io.digest import digest
+from .io.labels import places, spelling
+from .io.progress import progress
+from .io.saving import load
+from .io.sources import Source
+from .io.trials import read_trials
+from .models.likelihood import AnyModel, Likelihood
+from .sampler.adaptation import Adaptation
+from .sampler.chains import Chains
+from .sampler.checkpoint import Automatic, Checkpoint, Named
+from .sampler.record import Record
+
+# Thinning leaves each chain this many draws, and all of them this many for each effective one.
+LEAST_KEPT, KEPT_PER_ESS = 250, 4
 
 
 def fit(
@@ -76,43 +83,97 @@ def fit(
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
         seed = int(resume.attrs.get("seed", 0))
         chains = resume["warmup_posterior"].sizes["chain"] if "warmup_posterior" in resume else 0
-    run = run_key(likelihood.parameters, likelihood.subjects, group_prior, settings, seed, chains)
-    attrs = settings | {"run": run, "times": times_key(trials), "converged": 0}
-    to_record = partial(_record, likelihood, group_prior, settings, seed, chains)
-    resumed = None if resume is None else to_record(resume)
-    file = _checkpoint(checkpoint, likelihood, run, draws, ess, rhat, limit)
-    earlier = filter(None, [resumed, file.read(to_record)])
+    about = provenance.attributes(model, trials)
+    run = _Run(trials, likelihood, group_prior, settings, seed, chains, about)
+    resumed = None if resume is None else run.record_of(resume)
+    file = _checkpoint(checkpoint, run, draws, ess, rhat, limit)
+    earlier = filter(None, [resumed, file.read(run.record_of)])
     record = max(earlier, key=lambda one: one.sweeps, default=None)
 
-    rule, done = StoppingRule(draws, ess, rhat), False
-    workers = min(threads or NUMBA_NUM_THREADS, chains) if likelihood.compiled else 1
+    fewest_draws = max(draws, KEPT_PER_ESS * ess / chains, LEAST_KEPT)
+    adaptation = Adaptation(likelihood, group_prior, fewest_draws=fewest_draws, **settings)
+    rule, has_converged = StoppingRule(draws, ess, rhat), False
+    workers = min(threads or NUMBA_NUM_THREADS, chains) if likelihood.is_compiled else 1
     with (
         threadpool_limits(1),  # BLAS threads would change the order of sums, and so the draws
         ThreadPoolExecutor(workers) as pool,
         progress("PMwG sweeps", show=show_progress) as bar,
     ):
-        fewest = max(draws, 4 * ess / chains, 250)
-        stages = Stages(likelihood, group_prior, fewest=fewest, pool=pool, **settings)
+        running = Chains(adaptation, pool)
         try:
-            record = record or stages.start(seed, chains)
+            record = record or adaptation.start(seed, chains)
             while True:
                 if record.sample and not record.block:
-                    done = rule.is_met(record.sample.watched(), pool)
-                    if done or record.sweeps - record.warmup.sweep[-1] >= limit:
+                    has_converged = rule.is_met(record.sample.watched(), pool)
+                    if has_converged or record.sweeps - record.warmup.sweep[-1] >= limit:
                         break
                     bar.set_postfix_str(rule.status)
-                file.write(partial(record.to_tree, likelihood, attrs))
-                record = stages.step(record)
+                file.write(partial(run.fit_of, record))
+                record = running.step(record)
                 bar.update(record.sweeps - bar.n)
         except BaseException:
             if record:
-                file.write(partial(record.to_tree, likelihood, attrs), now=True)
+                file.write(partial(run.fit_of, record), now=True)
             raise
 
-    file.finish(result := record.to_tree(likelihood, attrs | {"converged": int(done)}))
-    if not done:
+    result = run.fit_of(record, has_converged)
+    file.finish(result)
+    if not has_converged:
         raise ConvergenceError(rule.complaint(result, limit), result)
     return result
+
+
+@dataclass(frozen=True)
+class _Run:
+    """All that decides the draws. Only the same run may go on with a fit."""
+
+    trials: pl.DataFrame
+    likelihood: Likelihood
+    prior: GroupPrior
+    settings: dict[str, int]
+    seed: int
+    chains: int
+    about: dict[str, str]  # the model and the trials
+
+    def key(self, parameters: list[str], subjects: list[Any]) -> str:
+        """Saved fits hold it, so it must not change."""
+        posterior = digest(parameters, subjects, list(self.prior))
+        return digest(posterior, self.settings, self.seed, self.chains)
+
+    @property
+    def own_key(self) -> str:
+        return self.key(self.likelihood.parameters, self.likelihood.subjects)
+
+    def fit_of(self, record: Record, has_converged: bool = False) -> xr.DataTree:
+        attrs = self.settings | self.about | {"run": self.own_key, "converged": int(has_converged)}
+        fit = record.to_tree(self.likelihood, attrs)
+        fit["observed_data"] = provenance.observed_data(self.trials, self.likelihood)
+        return fit
+
+    def record_of(self, fit: xr.DataTree) -> Record:
+        """An earlier fit's record, provided that it began this very run.
+
+        The fit may spell its labels otherwise than the reader now does, and so order its subjects.
+        """
+        refusal = ValueError(
+            "That fit or checkpoint cannot be continued: "
+            f"{provenance.what_differs(fit, self.about)}. Start afresh, or name another checkpoint."
+        )
+        if "warmup_posterior" not in fit:
+            raise refusal
+        likelihood, labels = self.likelihood, fit["warmup_posterior"].indexes
+        parameters, subjects = labels["parameter"].tolist(), labels["subject"].tolist()
+        if not (
+            fit.attrs.get("run") == self.key(parameters, subjects)
+            and list(map(spelling, parameters)) == list(map(spelling, likelihood.parameters))
+            and sorted(map(spelling, subjects)) == sorted(map(spelling, likelihood.subjects))
+        ):
+            raise refusal
+        record = Record.from_tree(fit, places(likelihood.subjects, among=subjects))
+        last = record.latest.pooled()
+        if not provenance.reproduces(likelihood, last.alpha, last.loglik):
+            raise refusal
+        return record
 
 
 def _check(least: int = 1, **counts: int) -> None:
@@ -121,44 +182,12 @@ def _check(least: int = 1, **counts: int) -> None:
             raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def _checkpoint(where: bool | str | Path, likelihood: Likelihood, *call: object) -> Checkpoint:
+def _checkpoint(where: bool | str | Path, run: _Run, *stopping_rule: float) -> Checkpoint:
     if isinstance(where, str | Path):
         return Named(Path(where))
     if not where:
         return Checkpoint()
-    probe = likelihood(likelihood.guesses[0] + np.linspace(-2, 0, 5)[:, None, None])
+    # No description can tell two of a reader's models apart, but their values can.
+    some_points = run.likelihood.guesses[0] + np.linspace(-2, 0, 5)[:, None, None]
     software = [source_hash(), *map(version, ("numpy", "scipy", "numba"))]
-    return Automatic(digest(software, probe, call))
-
-
-def _record(
-    likelihood: Likelihood,
-    prior: GroupPrior,
-    settings: dict[str, int],
-    seed: int,
-    chains: int,
-    fit: xr.DataTree,
-) -> Record:
-    """An earlier fit's record, provided that it began this very run.
-
-    The fit may spell its labels otherwise than the reader now does, and so order its subjects.
-    """
-    refusal = ValueError(
-        "That fit or checkpoint cannot be continued: its model, trials, prior, seed or settings "
-        "differ, or it is not as `fit` returned it. Start afresh, or name another checkpoint."
-    )
-    if "warmup_posterior" not in fit:
-        raise refusal
-    labels = fit["warmup_posterior"].indexes
-    parameters, subjects = labels["parameter"].tolist(), labels["subject"].tolist()
-    if not (
-        fit.attrs.get("run") == run_key(parameters, subjects, prior, settings, seed, chains)
-        and list(map(spelling, parameters)) == list(map(spelling, likelihood.parameters))
-        and sorted(map(spelling, subjects)) == sorted(map(spelling, likelihood.subjects))
-    ):
-        raise refusal
-    record = Record.from_tree(fit, places(likelihood.subjects, among=subjects))
-    last = record.latest.pooled()
-    if not np.allclose(likelihood(last.alpha), last.loglik, rtol=0, atol=1e-6):
-        raise refusal
-    return record
+    return Automatic(digest(software, run.likelihood(some_points), run.own_key, stopping_rule))

@@ -1,15 +1,18 @@
 """What follows from a fit: estimates in natural units, predictions and pointwise likelihoods."""
 
+import math
+
 import numpy as np
 import polars as pl
 import xarray as xr
 
-from .labels import places, spelling
-from .likelihood import LINKS, AnyModel, Likelihood, codes, to_natural
-from .record import times_key
+from . import provenance
+from .diagnostics import group_sds
+from .io.sources import Source
+from .io.trials import read_trials
+from .models.likelihood import AnyModel, Likelihood
+from .models.links import LINKS, to_natural
 from .simulation import Seed, effects
-from .sources import Source
-from .trials import read_trials
 
 EACH_TRIAL = ("chain", "draw", "trial")
 MAX_BYTES = 1_600_000_000  # of all the values by draw and trial that one call makes
@@ -22,7 +25,7 @@ def derived(fit: xr.DataTree) -> xr.Dataset:
     """
     draws = fit["posterior"].to_dataset()
     links = np.array([LINKS.index(link) for link in fit.attrs["links"].split()])
-    sd = draws["theta_mu"].copy(data=np.sqrt(np.einsum("...ii->...i", draws["theta_sig"].values)))
+    sd = group_sds(draws)
 
     def natural(x: xr.DataArray) -> xr.DataArray:
         flat = np.array(x.values.reshape(-1, len(links)), order="C")
@@ -37,34 +40,44 @@ def derived(fit: xr.DataTree) -> xr.Dataset:
 
 
 def predict(
-    model: AnyModel, trials: Source, fit: xr.DataTree, *, draws: int | None = None, seed: Seed = 0
+    model: AnyModel | xr.DataTree,
+    trials: Source | None = None,
+    fit: xr.DataTree | None = None,
+    *,
+    draws: int | None = None,
+    seed: Seed = 0,
 ) -> xr.DataTree:
     """The fit, thinned to about `draws`, with every trial simulated anew from each draw.
 
-    By default that is 100 draws, or as many as memory allows.
+    Call `predict(fit)`, `predict(fit, other_trials)` or, for a model that a fit cannot hold,
+    `predict(model, trials, fit)`. The default is 100 draws, or as many as memory allows.
     """
-    trials, likelihood = _bind(model, trials, fit)
+    fit, trials, likelihood = _bind(model, trials, fit)
     last = effects(fit["posterior"]["alpha"].isel(chain=0, draw=-1), likelihood)
-    example = _array(likelihood.simulate(np.random.default_rng(0), last)[1])
+    example = provenance.as_array(likelihood.simulate(np.random.default_rng(0), last)[1])
     thinned, alpha = _thin(fit, trials, likelihood, draws, 100, 8 + example.itemsize)
     shape, rng = (len(alpha), len(trials)), np.random.default_rng(seed)
     rt, resp = np.empty(shape), np.empty(shape, example.dtype)
     for draw, one in enumerate(alpha):
         rt[draw], responses = likelihood.simulate(rng, one)
-        labels = _array(responses)
+        labels = provenance.as_array(responses)
         resp = resp.astype(np.result_type(resp, labels), copy=False)  # a longer label may turn up
         resp[draw] = labels
     return _add(thinned, "posterior_predictive", rt=rt, resp=resp)
 
 
 def log_likelihood(
-    model: AnyModel, trials: Source, fit: xr.DataTree, *, draws: int | None = None
+    model: AnyModel | xr.DataTree,
+    trials: Source | None = None,
+    fit: xr.DataTree | None = None,
+    *,
+    draws: int | None = None,
 ) -> xr.DataTree:
     """The fit, thinned to about `draws`, with each trial's log-likelihood, for `az.loo`.
 
-    By default that is 1,000 draws, or as many as memory allows.
+    Call it as you would `predict`. The default is 1,000 draws, or as many as memory allows.
     """
-    trials, likelihood = _bind(model, trials, fit)
+    fit, trials, likelihood = _bind(model, trials, fit)
     thinned, alpha = _thin(fit, trials, likelihood, draws, 1000, 8)
     values = np.empty((len(alpha), len(trials)))
     for row, one in zip(values, alpha, strict=True):
@@ -74,25 +87,18 @@ def log_likelihood(
     return _add(thinned, "log_likelihood", rt=values)
 
 
-def _bind(model: AnyModel, source: Source, fit: xr.DataTree) -> tuple[pl.DataFrame, Likelihood]:
-    trials = read_trials(source)
+def _bind(
+    model: AnyModel | xr.DataTree, source: Source | None, fit: xr.DataTree | None
+) -> tuple[xr.DataTree, pl.DataFrame, Likelihood]:
+    """The fit, the trials and their likelihood, with the fit's own for whatever was left out."""
+    if isinstance(model, xr.DataTree):
+        return _bind(provenance.model_of(model), source, model)
+    if not isinstance(fit, xr.DataTree):
+        raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
+    trials = provenance.trials_of(fit) if source is None else read_trials(source)
     likelihood = model.bind(trials)
-    if not _is_fit_of(fit, likelihood, trials):
-        raise ValueError("That fit is not of this model. Pass the model that was fitted.")
-    return trials, likelihood
-
-
-def _is_fit_of(fit: xr.DataTree, likelihood: Likelihood, trials: pl.DataFrame) -> bool:
-    """The parameters must be the fit's and, on the trials that were fitted, the likelihood too."""
-    labels = fit["posterior"].indexes
-    if sorted(map(spelling, likelihood.parameters)) != sorted(map(spelling, labels["parameter"])):
-        return False
-    if fit.attrs["times"] != times_key(trials):
-        return True
-    draws, stats = (fit[g].dataset.isel(draw=-1) for g in ("posterior", "sample_stats"))
-    found = likelihood(effects(draws["alpha"], likelihood))
-    stored = stats["loglik"].isel(subject=places(likelihood.subjects, among=labels["subject"]))
-    return np.allclose(found, stored, rtol=0, atol=1e-6)
+    provenance.refuse_another_model(fit, model, trials, likelihood)
+    return fit, trials, likelihood
 
 
 def _thin(
@@ -113,31 +119,32 @@ def _thin(
         draws = min(default, most)
     if not 1 <= min(draws, chains * kept) <= most:
         raise ValueError(f"With {len(trials):,} trials, draws may be from 1 to {most:,}.")
-    if "observed_data" in fit and draws > chains * kept:
+    has_results = "posterior_predictive" in fit or "log_likelihood" in fit
+    if has_results and "warmup_posterior" not in fit and draws > chains * kept:
         raise ValueError(f"That fit has been thinned to {chains * kept} draws. Pass the whole one.")
-    keep = np.linspace(0, kept - 1, min(-(-draws // chains), kept), dtype=int)
-    observed = xr.Dataset({name: ("trial", _array(trials[name])) for name in ("rt", "resp")})
-    observed = observed.assign_coords(trial=range(len(trials)))
-    again = "observed_data" in fit and observed.equals(fit["observed_data"].to_dataset())
+    keep = np.linspace(0, kept - 1, min(math.ceil(draws / chains), kept), dtype=int)
+
+    observed, fitted = provenance.observed_data(trials, likelihood), provenance.fitted_data(fit)
+    same_trials = "observed_data" in fit and _has_rows_of(fit["observed_data"].dataset, observed)
     groups = {
         name: group.to_dataset().isel(draw=keep, missing_dims="ignore")
         for name, group in fit.children.items()
         if not name.startswith("warmup_")
         and group.sizes.get("draw", kept) == kept
-        and (again or "trial" not in group.dims)
+        and (same_trials or "trial" not in group.dims)
     }
     groups["observed_data"] = observed
+    if fitted and not fitted.equals(observed):
+        groups[provenance.FITTED] = fitted
     thinned = xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.attrs)} | groups)
     alpha = effects(groups["posterior"]["alpha"], likelihood)
     return thinned, alpha.reshape(-1, *alpha.shape[2:])
 
 
-def _array(column: pl.Series) -> np.ndarray:
-    """Text goes by way of its distinct labels, so that no Python string is made for each trial."""
-    if column.dtype != pl.String:
-        return column.to_numpy()
-    labels = column.unique().to_list()
-    return np.array(labels, str)[codes(column, labels)]
+def _has_rows_of(earlier: xr.Dataset, observed: xr.Dataset) -> bool:
+    """Whether two sets of trials agree in every column that both hold."""
+    shared = earlier.variables.keys() & observed.variables.keys()
+    return all(earlier.variables[name].equals(observed.variables[name]) for name in shared)
 
 
 def _add(fit: xr.DataTree, group: str, **arrays: np.ndarray) -> xr.DataTree:

@@ -5,11 +5,11 @@ import polars as pl
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from .labels import places
-from .likelihood import AnyModel, Likelihood
-from .prior import Prior
-from .sources import Source
-from .tables import read_table
+from .group import Prior, draw_subjects
+from .io.labels import places
+from .io.sources import Source
+from .io.tables import read_table
+from .models.likelihood import AnyModel, Likelihood
 
 type Seed = int | np.random.Generator
 
@@ -33,7 +33,7 @@ def draw_truth(
     if (mu is None) != (sigma is None) or (mu is None) == (prior is None):
         raise ValueError("Give either a prior, or both mu and sigma.")
     if prior:
-        mu, sigma, _ = prior.bind(likelihood).draw(rng)
+        mu, sigma = prior.bind(likelihood).draw(rng)
     elif isinstance(mu, dict):
         if set(mu) != set(names):
             raise ValueError(f"mu names {list(mu)}, but the parameters are {names}.")
@@ -41,7 +41,7 @@ def draw_truth(
     mu, sigma = np.array(mu, float), np.array(sigma, float)
     if (mu.shape, sigma.shape) != ((len(names),), (len(names),) * 2):
         raise ValueError(f"mu needs an entry, and sigma a row and a column, for each of {names}.")
-    alpha = rng.multivariate_normal(mu, sigma, len(likelihood.subjects), method="cholesky")
+    alpha = draw_subjects(rng, mu, sigma, len(likelihood.subjects))
     return xr.Dataset(
         {
             "theta_mu": ("parameter", mu),

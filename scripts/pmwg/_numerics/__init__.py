@@ -1,0 +1,1 @@
+"""Compilation, special functions, small linear algebra, and R-hat and ESS."""

@@ -1,0 +1,97 @@
+"""How functions are compiled and kept on disk, and how compiled code calls one by its address."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic, register_jitable
+
+_PACKAGE = __name__.removesuffix("_numerics.compilation")
+_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
+_OPTIONS: dict[str, Any] = _ARITHMETIC | {"no_cfunc_wrapper": True}
+
+
+@cache
+def source_hash() -> str:
+    """Of the whole package, as it was when it was imported."""
+    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    sources = b"".join(file.read_bytes() for file in files)
+    return hashlib.sha256(__name__.encode() + sources).hexdigest()[:8]
+
+
+class _DiskCache(FunctionCache):
+    """Numba's own key misses an edit to a function that is called, so ours is in the name."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        return signature, codegen.magic_tuple()
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(OSError):  # on a full disk, the next process compiles again
+            super().save_overload(signature, result)
+
+
+def _keep_on_disk(compiler: Any, function: Callable[..., Any]) -> None:
+    function.__qualname__ += f"_{source_hash()}"
+    with suppress(RuntimeError):  # there is no folder that can be written to
+        compiler._cache = _DiskCache(function)
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use, keep the result on disk, and run without Python's global lock."""
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    _keep_on_disk(dispatcher, function)
+    return dispatcher
+
+
+def internal(function: Callable[..., Any]) -> Any:
+    """Compile for compiled callers only, which saves building a way in from Python."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def in_place(function: Callable[..., Any]) -> Any:
+    """As `internal`, for a function that neither makes an array nor returns one.
+
+    Numba then counts no references, each of which costs as much as a trial's density.
+    """
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile into the body of each caller, as a vectorised loop needs."""
+    return numba.njit(function, forceinline=True, **_OPTIONS)
+
+
+def addressable(function: Callable[..., int], arguments: Any, owner: type) -> CFunc:
+    """Compile now, for arguments of these types, to a function with an `address` for a `caller`.
+
+    It may be a closure over the functions of a class, its `owner`. It is kept on disk only if
+    that class is in this package, since an edit anywhere else would go unnoticed.
+    """
+    function.__qualname__ = f"{function.__name__}_{owner.__name__}"
+    result = CFunc(function, (tuple(arguments), types.int64), {}, _ARITHMETIC | {"_nrt": False})
+    if owner.__module__.startswith(_PACKAGE):
+        _keep_on_disk(result, function)
+    result.compile()
+    return result
+
+
+def caller(arguments: Any) -> Any:
+    """For compiled code: a function that calls an address with a tuple of this Numba type."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, given = values[0], cgutils.unpack_tuple(builder, values[1])
+        prototype = ir.FunctionType(ir.IntType(64), [value.type for value in given])
+        return builder.call(builder.inttoptr(address, prototype.as_pointer()), given)
+
+    def call(typing_context: Any, address: Any, given: Any) -> Any:
+        return types.int64(types.int64, arguments), generate
+
+    return intrinsic(call)

@@ -1,0 +1,60 @@
+"""Linear algebra on small lower-triangular matrices, in place.
+
+At a few rows, calling LAPACK costs ten times as much as the arithmetic does.
+"""
+
+import math
+
+import numpy as np
+
+from .compilation import in_place, internal
+
+
+@in_place
+def cholesky(a: np.ndarray) -> None:
+    """Replace a symmetric matrix by the lower-triangular L for which L L' equals it."""
+    for i in range(len(a)):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= a[i, k] * a[j, k]
+            a[j, i] = 0.0
+            a[i, j] = math.sqrt(rest) if i == j else rest / a[j, j]
+
+
+@in_place
+def solve(lower: np.ndarray, x: np.ndarray) -> None:
+    """Replace x by inverse(L) x."""
+    for i in range(len(x)):
+        rest = x[i]
+        for k in range(i):
+            rest -= lower[i, k] * x[k]
+        x[i] = rest / lower[i, i]
+
+
+@in_place
+def solve_transposed(lower: np.ndarray, x: np.ndarray) -> None:
+    """Replace x by inverse(L') x."""
+    for i in range(len(x) - 1, -1, -1):
+        x[i] /= lower[i, i]
+        for k in range(i):
+            x[k] -= lower[i, k] * x[i]
+
+
+@in_place
+def log_determinant(lower: np.ndarray) -> float:
+    determinant = 1.0  # one logarithm is quicker than many
+    for i in range(len(lower)):
+        determinant *= lower[i, i]
+    return math.log(determinant)
+
+
+@internal
+def gram(a: np.ndarray) -> np.ndarray:
+    """a' a."""
+    out = np.zeros((a.shape[1], a.shape[1]))
+    for row in a:
+        for i in range(len(row)):
+            for j in range(len(row)):
+                out[i, j] += row[i] * row[j]
+    return out

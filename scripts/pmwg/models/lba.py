@@ -1,0 +1,103 @@
+"""The linear ballistic accumulator (Brown and Heathcote, 2008).
+
+An accumulator starts uniformly below A and rises to the threshold A + b. Its drift is normal
+with mean v and SD sv, truncated to be positive. The first to arrive responds, t0 later.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from .._numerics.compilation import inlined
+from .._numerics.special import normal
+from .process import NON_DECISION_TIME, Parameter, any_number, not_negative
+from .race import Race
+
+# Averages over the start point are differences divided by the width of a range of drifts.
+# A narrower range than this is widened about its middle: that errs less than rounding would.
+NARROWEST = 2e-5
+
+
+class Accumulator(NamedTuple):
+    """In units of the drift's SD."""
+
+    A: float
+    b: float
+    v: float
+    negative: float  # the share of drifts that truncation removes
+    renormaliser: float  # 1 / (1 - negative)
+
+
+@inlined
+def prepare(values: np.ndarray) -> Accumulator:
+    unit = 1.0 / values[3]
+    b, A, v = values[0] * unit, values[1] * unit, values[2] * unit
+    _, tail = normal(v)
+    if v > 0:
+        return Accumulator(A, b, v, tail, 1.0 / (1.0 - tail))
+    return Accumulator(A, b, v, 1.0 - tail, 1.0 / tail)
+
+
+@inlined
+def _drift_range(t: float, A: float, b: float, v: float) -> tuple[float, float, float]:
+    """The standard drifts that arrive at t from the top and from the bottom, and 1 / their gap."""
+    speed = 1.0 / t
+    middle = (b + 0.5 * A) * speed - v
+    half_width = max(0.5 * A * speed, 0.5 * NARROWEST)
+    return middle - half_width, middle + half_width, min(t * (1.0 / A), 1.0 / NARROWEST)
+
+
+@inlined
+def pdf(t: float, accumulator: Accumulator) -> float:
+    A, b, v, _, renormaliser = accumulator
+    low, high, per_width = _drift_range(t, A, b, v)
+    density_low, tail_low = normal(low)
+    density_high, tail_high = normal(high)
+    # The normal's area from low to high, taken from its tails so that no digits are lost.
+    area = (tail_low if low > 0 else -tail_low) - (tail_high if high > 0 else -tail_high)
+    area += 1.0 if (low > 0) != (high > 0) else 0.0
+    return (v * area + density_low - density_high) * per_width * (1.0 / t) * renormaliser
+
+
+@inlined
+def survival(t: float, accumulator: Accumulator) -> float:
+    A, b, v, negative, renormaliser = accumulator
+    low, high, per_width = _drift_range(t, A, b, v)
+    density_low, tail_low = normal(low)
+    density_high, tail_high = normal(high)
+    # The normal CDF's mean from low to high is that of a step at zero, plus a correction.
+    step = 1.0 if low > 0 else max(high, 0.0) * per_width
+    correction = (density_high - abs(high) * tail_high) - (density_low - abs(low) * tail_low)
+    return (correction * per_width + step - negative) * renormaliser
+
+
+def arrival_times(
+    rng: np.random.Generator, b: np.ndarray, A: np.ndarray, v: np.ndarray, sv: np.ndarray
+) -> np.ndarray:
+    """Rows are trials, and columns accumulators."""
+    distance = b + A * rng.random(v.shape)
+    log_chance = log_ndtr(v / sv) - rng.standard_exponential(v.shape)
+    drift = v - sv * ndtri_exp(log_chance)
+    return distance / drift
+
+
+class LBA(Race):
+    """The linear ballistic accumulator, with the threshold A + b and positive drifts.
+
+    Drifts differ by response, or by match to the stimulus if `stimulus` is given. Their SD, sv,
+    is 1 unless it is in `vary`; then something else in `fixed` has to set the scale.
+    """
+
+    PARAMETERS = {
+        "b": Parameter("Threshold above A"),
+        "A": Parameter("Start-point range", allows=not_negative),
+        "v": Parameter("Drift", allows=any_number, follows_response=True),
+        "sv": Parameter("SD of the drift", default=1.0),
+        "t0": NON_DECISION_TIME,
+    }
+    prepare, pdf, survival, arrival_times = prepare, pdf, survival, arrival_times
+
+    def guess(self, decision_time: float) -> dict[str, float]:
+        log_distance = np.log(1.5 * decision_time)
+        return {"b": log_distance, "A": log_distance, "v": 0.5, "sv": 0.0}

@@ -1,0 +1,43 @@
+"""A Metropolis step that slides the group's means and all its subjects by the same amount.
+
+A few subjects can take their group along a ridge, or onto the plateau where a positive parameter
+is near zero and its logarithm no longer matters. The proposals fit neither place.
+"""
+
+import numpy as np
+
+from ..._numerics.compilation import internal
+from ...group import Group, log_density_of_means, shifted_means
+from ..posterior import Posterior, log_likelihoods
+from ..state import State, group_of, replace
+from .differential_evolution import History, add_difference
+
+BY_DIFFERENCE = 0.7  # the share of slides that follow a difference; the rest move one parameter
+LONGEST_STEP = 4.0  # of one parameter; the shortest is a tenth of this
+
+
+@internal
+def slide(rng: np.random.Generator, state: State, posterior: Posterior, history: History) -> None:
+    subjects, d = state.alpha.shape
+    leader, log_ratio = int(subjects * rng.random()), 0.0
+    moved = state.alpha[leader].copy()
+    if rng.random() < BY_DIFFERENCE:
+        log_ratio = add_difference(rng, history, leader, moved)
+    else:
+        i = int(d * rng.random())
+        moved[i] += LONGEST_STEP * 0.1 ** rng.random() * rng.standard_normal()
+
+    step, alpha = np.empty(d), state.alpha.copy()
+    for i in range(d):
+        step[i] = moved[i] - state.alpha[leader, i]
+        for s in range(subjects):
+            alpha[s, i] += step[i]
+    mu, loglik = shifted_means(group_of(state), step), log_likelihoods(posterior, alpha)
+
+    # The subjects' departures from their means stay as they are, and so do their densities.
+    log_ratio += log_density_of_means(mu, posterior.prior)
+    log_ratio -= log_density_of_means(state.mu, posterior.prior)
+    for s in range(subjects):
+        log_ratio += loglik[s] - state.loglik[s]
+    if log_ratio > -rng.standard_exponential():
+        replace(state, Group(mu, state.white, state.spread), alpha, loglik)

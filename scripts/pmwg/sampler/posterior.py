@@ -1,0 +1,70 @@
+"""What the moves sample from: a likelihood and a prior, in a form that compiled code can use.
+
+Compiled code reaches a model by an address, so the sampler is compiled once for all models.
+"""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+
+from .._numerics.compilation import caller, internal
+from ..group import GroupPrior
+from ..models.cells import CellLikelihood, Cells, evaluate
+from ..models.likelihood import Likelihood
+
+_DOUBLES = ctypes.POINTER(ctypes.c_double)
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, _DOUBLES, _DOUBLES)
+_call_back = caller(types.UniTuple(types.uintp, 2))
+
+
+class Posterior(NamedTuple):
+    """A built-in model has `cells` and a `kernel`. Any other has a `callback`."""
+
+    prior: GroupPrior
+    cells: Cells = Cells()
+    kernel: int = 0
+    callback: int = 0  # the address of a function that fills in each subject's log-likelihood
+
+
+class _CallbackFailed(Exception):
+    """Ends a compiled sweep, through which the model's own exception cannot travel."""
+
+
+@contextmanager
+def posterior_of(likelihood: Likelihood, prior: GroupPrior) -> Iterator[Posterior]:
+    """It can be used within the block, from which a model's exception comes out as raised."""
+    if isinstance(likelihood, CellLikelihood):
+        yield Posterior(prior, likelihood.cells, likelihood.kernel)
+        return
+
+    subjects, parameters = len(likelihood.subjects), len(likelihood.parameters)
+    errors = []
+
+    @_CALLBACK
+    def callback(alpha: Any, totals: Any) -> int:
+        try:
+            one_particle = np.ctypeslib.as_array(alpha, (1, subjects, parameters))
+            np.ctypeslib.as_array(totals, (1, subjects))[:] = likelihood(one_particle)
+        except BaseException as error:
+            errors.append(error)
+        return len(errors)
+
+    try:
+        yield Posterior(prior, callback=ctypes.cast(callback, ctypes.c_void_p).value or 0)
+    except _CallbackFailed:
+        raise errors[0] from errors[0].__cause__
+
+
+@internal
+def log_likelihoods(posterior: Posterior, alpha: np.ndarray) -> np.ndarray:
+    """Each subject's log-likelihood, under any model."""
+    if posterior.callback:
+        totals = np.empty(len(alpha))
+        if _call_back(posterior.callback, (alpha.ctypes.data, totals.ctypes.data)):
+            raise _CallbackFailed
+        return totals
+    return evaluate(posterior.cells, posterior.kernel, alpha[None])[0][0]

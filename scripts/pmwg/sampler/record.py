@@ -1,0 +1,146 @@
+"""A run's draws so far, as arrays and as an ArviZ DataTree that a later run can continue."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import xarray as xr
+
+from ..diagnostics import watched
+from ..io.saving import FORMAT
+from ..models.likelihood import Likelihood
+from ..models.links import LINKS
+from .state import State
+
+COUNTERS = ("seed", "blocks", "thin", "window")
+# Only an interrupted run has these groups.
+UNDER_WAY = ("mode_posterior", "mode_sample_stats", "block_posterior", "block_sample_stats")
+
+
+@dataclass(frozen=True)
+class Draws:
+    """States by chain and draw, with each draw's sweep number and acceptance rate."""
+
+    states: State
+    sweep: np.ndarray
+    accepted: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.sweep)
+
+    def __getitem__(self, draws: slice) -> "Draws":
+        return Draws(self.states.at(np.s_[:, draws]), self.sweep[draws], self.accepted[:, draws])
+
+    def __add__(self, more: "Draws") -> "Draws":
+        states = State(*map(np.hstack, zip(self.states, more.states, strict=True)))
+        return Draws(states, np.r_[self.sweep, more.sweep], np.c_[self.accepted, more.accepted])
+
+    def pooled(self) -> State:
+        """All chains' states in one stack."""
+        return State(*(part.reshape(-1, *part.shape[2:]) for part in self.states))
+
+    def sigma(self) -> np.ndarray:
+        root = np.linalg.inv(self.states.white)
+        return root @ root.mT
+
+    def watched(self) -> np.ndarray:
+        return watched(self.states.mu, self.sigma(), self.states.alpha)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block of draws that is under way.
+
+    Its first draw is the one that it set out from. Its last is where the chains now stand, which
+    may be between two draws. Acceptance rates are still sums over each draw's sweeps.
+    """
+
+    draws: Draws
+    generators: list[dict[str, Any]]  # the state of each chain's random numbers
+
+    @property
+    def sweeps(self) -> int:
+        return int(self.draws.sweep[-1] - self.draws.sweep[0])
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that decides a run's next sweep."""
+
+    seed: int
+    blocks: int  # how many have been finished
+    thin: int  # sweeps to a draw in the next one
+    window: int  # draws in a block of adaptation; the last such block sets the tuning
+    warmup: Draws  # the start, the burn stage, then the windows
+    sample: Draws | None = None  # None until the warm-up is over
+    mode: Draws | None = None  # what the burn stage is tuned to, until it ends
+    block: Block | None = None  # None between blocks
+
+    @property
+    def latest(self) -> Draws:
+        """The last draw of the last finished block."""
+        return (self.sample or self.warmup)[-1:]
+
+    @property
+    def sweeps(self) -> int:
+        """How many each chain has made."""
+        return int((self.block.draws if self.block else self.latest).sweep[-1])
+
+    def to_tree(self, likelihood: Likelihood, settings: dict[str, Any]) -> xr.DataTree:
+        attrs = settings | {name: getattr(self, name) for name in COUNTERS}
+        attrs |= {"format": FORMAT, "links": " ".join(LINKS[i] for i in likelihood.links)}
+        groups = {"/": xr.Dataset(attrs=attrs)}
+        for prefix, draws in {"warmup_": self.warmup, "": self.sample, "mode_": self.mode}.items():
+            if draws is not None:
+                groups |= _groups(prefix, draws, likelihood)
+        if self.block:
+            groups |= _groups("block_", self.block.draws, likelihood)
+            groups["block_sample_stats"].attrs["generators"] = json.dumps(self.block.generators)
+        return xr.DataTree.from_dict(groups)
+
+    @classmethod
+    def from_tree(cls, fit: xr.DataTree, subjects: list[int]) -> Self:
+        """`subjects` gives the place in the fit of each of the likelihood's subjects."""
+        seed, blocks, thin, window = (int(fit.attrs[name]) for name in COUNTERS)
+        warmup = _draws("warmup_", fit, subjects)
+        sample, mode, under_way = (
+            _draws(prefix, fit, subjects) if f"{prefix}posterior" in fit else None
+            for prefix in ("", "mode_", "block_")
+        )
+        block = None
+        if under_way:
+            block = Block(under_way, json.loads(fit["block_sample_stats"].attrs["generators"]))
+        return cls(seed, blocks, thin, window, warmup, sample, mode, block)
+
+
+def _groups(prefix: str, draws: Draws, likelihood: Likelihood) -> dict[str, xr.Dataset]:
+    mu, white, spread, alpha, loglik = draws.states
+    each = ("chain", "draw")
+    vector, matrix = (*each, "parameter"), (*each, "parameter", "parameter2")
+    coords = {"chain": range(len(mu)), "draw": range(len(draws)), "subject": likelihood.subjects}
+    coords |= {"parameter": likelihood.parameters, "parameter2": likelihood.parameters}
+    posterior = {
+        "theta_mu": (vector, mu),
+        "theta_sig": (matrix, draws.sigma()),
+        "alpha": ((*each, "subject", "parameter"), alpha),
+    }
+    stats = {
+        "sweep": ("draw", draws.sweep),
+        "acceptance_rate": (each, draws.accepted),
+        "white": (matrix, white),
+        "spread": (vector, spread),
+        "loglik": ((*each, "subject"), loglik),
+    }
+    return {
+        f"{prefix}posterior": xr.Dataset(posterior, coords),
+        f"{prefix}sample_stats": xr.Dataset(stats, coords),
+    }
+
+
+def _draws(prefix: str, fit: xr.DataTree, subjects: list[int]) -> Draws:
+    both = {**fit[f"{prefix}posterior"].data_vars, **fit[f"{prefix}sample_stats"].data_vars}
+    names = ("theta_mu", "white", "spread", "alpha", "loglik", "sweep", "acceptance_rate")
+    ordered = (both[name].variable.isel(subject=subjects, missing_dims="ignore") for name in names)
+    *states, sweep, accepted = (np.ascontiguousarray(variable.values) for variable in ordered)
+    return Draws(State(*states), sweep, accepted)

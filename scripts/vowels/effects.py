@@ -1,0 +1,53 @@
+"""What the parameters say about vowels: durations, and the ratio of voiced to voiceless."""
+
+from typing import Any
+
+import polars as pl
+import xarray as xr
+
+from scripts.vowels.terms import coords, in_words
+
+
+def voiceless(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """Median ms before a voiceless stop, at rate zero, in each `context` of `frame`."""
+    log_ms = by_context(frame, parameters["intercept"], plus=parameters.get("b_syllables"))
+    return xr.ufuncs.exp(log_ms).rename("ms")
+
+
+def ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """Voiced over voiceless duration in each `context` of `frame`."""
+    in_monosyllables = parameters.get("b_voicing_syllables")
+    log_ratio = by_context(frame, parameters["b_voicing"], plus=in_monosyllables)
+    return xr.ufuncs.exp(log_ratio).rename("ratio")
+
+
+def by_context(frame: pl.DataFrame, coefficient: xr.DataArray, plus: Any) -> xr.DataArray:
+    """Each language's coefficient, `plus` another for the monosyllables of a mixed language."""
+    contexts = frame.select("language", "syllables", voicing=0).unique().sort(pl.all())
+    mixed, values = coords(frame)["mixed"], []
+    for language, is_monosyllable, _ in contexts.rows():
+        value = coefficient.sel(language=language, drop=True)
+        if is_monosyllable and language in mixed:
+            value = value + plus.sel(mixed=language, drop=True)
+        values.append(value)
+    names = in_words(contexts)["context"].to_list()
+    return xr.concat(values, "context").assign_coords(context=names)
+
+
+def own_ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
+    """Each `participant`'s ratio: in disyllables, unless their language has only monosyllables."""
+    speakers = frame.select("language", "participant").unique().sort("participant")
+    speaks = xr.DataArray(
+        speakers["language"].to_list(), {"participant": speakers["participant"].to_list()}
+    )
+    own = parameters["r_participant"].sel(term="voicing", drop=True)
+    ratio: xr.DataArray = xr.ufuncs.exp(parameters["b_voicing"].sel(language=speaks) + own)
+    return ratio.rename("ratio")
+
+
+def lengthening(ratio: xr.DataArray) -> pl.DataFrame:
+    """Draws of ratios as per cent longer: the labels, then median, q5 and q95."""
+    limits = (100 * (ratio - 1)).quantile([0.5, 0.05, 0.95], ["chain", "draw"])
+    (dim,) = set(ratio.dims) - {"chain", "draw"}
+    names = {str(name): label.values.tolist() for name, label in ratio[dim].coords.items()}
+    return pl.DataFrame(names | dict(zip(["median", "q5", "q95"], limits.values, strict=True)))

@@ -1,0 +1,205 @@
+"""Every move leaves a known posterior as it is, and the whole sampler returns the prior.
+
+The harness starts many runs from exact, independent posterior draws. After any number of exact
+moves the states are still exact draws, so the tolerance is that of independent samples.
+"""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from scripts import nuts, pmwg
+from scripts.pmwg import Prior
+from scripts.pmwg.models.likelihood import Likelihood
+from scripts.pmwg.sampler.adaptation import ROUGH, SMOOTH
+from scripts.pmwg.sampler.posterior import posterior_of
+from scripts.pmwg.sampler.state import State
+from scripts.pmwg.sampler.sweep import advance
+from scripts.pmwg.sampler.tuning import Schedule, tune
+
+SUBJECTS, D = 3, 2
+PRIOR = Prior(mean=0.3, sd=0.7, scale=0.6, df=4)
+NOISE = np.array([[0.25, -0.15], [-0.15, 0.36]])
+Y = np.array([[0.9, -0.4], [-0.3, 0.6], [0.4, 0.1]])
+RUNS = 3000
+Z_LIMIT = 4.2  # about one false alarm in a thousand, for a test of 40 statistics
+
+
+class Gaussian(Likelihood):
+    """Each subject's Y is their alpha plus normal noise. One link makes the surrogates inexact."""
+
+    def __init__(self):
+        rows = pl.DataFrame({"subject": np.repeat(range(SUBJECTS), D)})
+        super().__init__(rows, {"x": "log", "y": "identity"})
+        self.white = np.linalg.inv(np.linalg.cholesky(NOISE)).T
+
+    def __call__(self, alpha):
+        return -0.5 * (((Y - alpha) @ self.white) ** 2).sum(axis=-1)
+
+    def pointwise(self, alpha):
+        return -0.5 * ((Y - alpha) @ self.white).ravel() ** 2
+
+    def simulate(self, rng, alpha):
+        raise NotImplementedError
+
+
+def prior_states(rng, prior, subjects, count):
+    """Independent draws of everything from the prior, by Huang and Wand's own construction."""
+    d = len(prior.mean)
+    a = stats.invgamma.rvs(0.5, scale=prior.scale**-2, size=(count, d), random_state=rng)
+    spread = np.sqrt(2 * prior.df / a)
+    normals = rng.standard_normal((count, d, int(prior.df) + d - 1))
+    unscaled = np.linalg.inv(normals @ normals.mT)  # inverse Wishart, by its definition
+    root = spread[:, :, None] * np.linalg.cholesky(unscaled)
+    mu = rng.normal(prior.mean, prior.sd, (count, d))
+    alpha = mu[:, None] + rng.standard_normal((count, subjects, d)) @ root.mT
+    return State(mu, np.tril(np.linalg.inv(root)), spread, alpha, np.zeros((count, subjects)))
+
+
+def features(states):
+    """Bounded or light-tailed summaries of the means, covariance, spreads and subjects."""
+    root = np.linalg.inv(states.white)
+    sigma = root @ root.mT
+    sd = np.sqrt(sigma.diagonal(axis1=1, axis2=2))
+    standard = np.matvec(states.white, states.alpha[:, 0] - states.mu)
+    correlation = sigma[:, 0, -1] / sd[:, 0] / sd[:, -1]
+    first = np.c_[states.mu, np.log(sd), np.log(states.spread), correlation, standard]
+    first = np.c_[first, np.tanh(states.alpha[:, 0]), np.tanh(states.alpha[:, -1])]
+    return np.c_[first, first**2, first[:, 0] * first[:, 1], first[:, -1] * first[:, -2]]
+
+
+@pytest.fixture(scope="module")
+def harness():
+    """The likelihood, a rough tuning, and exact posterior draws by rejection from the prior."""
+    rng, likelihood = np.random.default_rng(1), Gaussian()
+    prior = PRIOR.bind(likelihood)
+    states = prior_states(rng, prior, SUBJECTS, 1_500_000)
+    states = states._replace(loglik=likelihood(states.alpha))
+    exact = states.at(states.loglik.sum(axis=1) > -rng.standard_exponential(len(states.mu)))
+    assert len(exact.mu) > RUNS + 200
+    tuning = tune(likelihood, prior, exact.at(slice(-200, None)), SMOOTH, 2)
+    return likelihood, tuning, exact.at(slice(RUNS))
+
+
+def largest_drift(starts, move):
+    """The largest mean change in a feature, in standard errors, and the share that moved."""
+    rng, ends = np.random.default_rng(2), starts.at(slice(None))
+    for k in range(RUNS):
+        move(rng, State(*(part[k] for part in ends)))
+    change = features(ends) - features(starts)
+    z = change.mean(axis=0) / (change.std(axis=0) / np.sqrt(RUNS) + 1e-12)
+    return np.abs(z).max(), np.mean(np.abs(change).max(axis=1) > 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "particles"),
+    [
+        *((Schedule(**{move: 5}), 2) for move in Schedule._fields),
+        (Schedule(particle=1), 100),
+        (SMOOTH, 2),
+        (SMOOTH, 100),
+        (ROUGH, 2),
+    ],
+    ids=str,
+)
+def test_a_move_leaves_the_posterior_as_it_is(harness, schedule, particles):
+    likelihood, tuning, starts = harness
+    tuning = tuning._replace(schedule=schedule, particles=particles)
+    with posterior_of(likelihood, PRIOR.bind(likelihood)) as posterior:
+        drift, moved = largest_drift(starts, lambda *both: advance(*both, posterior, tuning, 1))
+    assert drift < Z_LIMIT
+    assert moved > 0.7
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_control_centring_proposals_on_the_current_particle_fails(harness, centred):
+    """Half the proposals come from the group, and half from around the current particle, which
+    the weights treat as a fixed point. With a fixed point in its place the same code is exact.
+
+    The bias shrinks as particles are added, so two is the searching case.
+    """
+    likelihood, _, starts = harness
+
+    def move(rng, state):
+        root, width, particles = np.linalg.inv(state.white), 0.15, 2
+        for _ in range(3):
+            centre = state.alpha if centred else Y
+            z = rng.standard_normal((particles, SUBJECTS, D))
+            near = rng.random((particles, SUBJECTS, 1)) < 0.5
+            alpha = np.where(near, centre + width * z, state.mu + z @ root.T)
+            alpha[0] = state.alpha
+            group = -0.5 * (((alpha - state.mu) @ state.white.T) ** 2).sum(axis=-1)
+            group += np.log(state.white.diagonal()).sum()
+            local = -0.5 * (((alpha - centre) / width) ** 2).sum(axis=-1) - D * np.log(width)
+            weights = likelihood(alpha) + group - np.logaddexp(group, local)
+            chosen = (weights + rng.gumbel(size=weights.shape)).argmax(axis=0)
+            state.alpha[:] = alpha[chosen, range(SUBJECTS)]
+
+    assert (largest_drift(starts, move)[0] > Z_LIMIT) == centred
+
+
+LBA_MEANS, DDM_MEANS = {"v1": 0.8, "t0": -1.5}, {"a": 0.3, "v": 1.0, "t0": -1.5}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "means", "contaminant", "fault"),
+    [
+        (pmwg.LBA, LBA_MEANS, 0.0, None),
+        (pmwg.LBA, LBA_MEANS, 0.3, None),
+        (pmwg.DDM, DDM_MEANS, 0.0, None),
+        (pmwg.DDM, DDM_MEANS, 0.3, None),
+        (pmwg.LBA, LBA_MEANS, 0.0, "a wider prior"),
+        (pmwg.DDM, DDM_MEANS, 0.3, "too few contaminants"),
+    ],
+    ids=lambda x: "" if isinstance(x, dict) else None,
+)
+def test_simulating_and_sampling_in_turn_returns_the_prior(kind, means, contaminant, fault):
+    """Geweke's (2004) joint-distribution test, with a model's own simulator and density."""
+    rng, steps = np.random.default_rng(3), 4000
+    design = pl.DataFrame({"subject": [1, 1, 2, 2], "stim": [1, 2, 1, 2]})
+    options = {"responses": [1, 2], "stimulus": "stim" if kind is pmwg.DDM else None}
+    blank = kind(**options, contaminant=contaminant).bind(design)
+    model = kind(**options, contaminant=0.1 if fault == "too few contaminants" else contaminant)
+    prior = Prior(mean=means, sd=0.3, scale=0.3, df=4).bind(blank)
+    exact = prior_states(rng, prior, 2, 20_000)
+
+    def observe(alpha):
+        rt, resp = blank.simulate(rng, alpha)
+        return model.bind(design.with_columns(rt=rt, resp=resp))
+
+    pilot, some = observe(exact.alpha[0]), exact.at(slice(600))
+    some = some._replace(loglik=pilot(some.alpha))
+    assumed = prior._replace(scale=1.3 * prior.scale) if fault == "a wider prior" else prior
+    tuning = tune(pilot, assumed, some.at(np.isfinite(some.loglik).all(axis=1)), SMOOTH, 2)
+    state, visited = exact.at(0), []
+    for _ in range(steps):
+        likelihood = observe(state.alpha)
+        state.loglik[:] = likelihood(state.alpha[None])[0]
+        with posterior_of(likelihood, assumed) as posterior:
+            visited.append(advance(rng, state, posterior, tuning, 2, 2)[0])
+
+    chain = features(State(*map(np.concatenate, zip(*visited, strict=True))))
+    batches, direct = chain.reshape(80, steps // 80, -1).mean(axis=1), features(exact)
+    error = np.hypot(stats.sem(batches), stats.sem(direct))
+    largest_z = np.abs((batches.mean(axis=0) - direct.mean(axis=0)) / error).max()
+    assert largest_z > Z_LIMIT if fault else largest_z < Z_LIMIT
+
+
+@pytest.mark.slow
+def test_nuts_finds_the_same_posterior():
+    mean = {"b": 0.3, "A": 0.4, "v1": 1.2, "v2": 0.3, "t0": -2}
+    prior = Prior(mean=mean, sd=0.25, scale=0.2, df=5)
+    design = pl.DataFrame({"subject": np.repeat([1, 2, 3, 4], 30), "condition": [1, 2] * 60})
+    truth = pmwg.draw_truth(nuts.MODEL, design, prior=prior, seed=5)
+    trials = pmwg.simulate(nuts.MODEL, design, truth["alpha"], seed=6)
+    theirs = nuts.fit(trials, prior, seed=7, chains=4, iter_warmup=400, adapt_delta=0.9)
+    assert pmwg.diagnose(theirs)["rhat"].max() < 1.01
+
+    def largest_gap(prior):
+        ours = pmwg.fit(nuts.MODEL, trials, prior=prior, ess=3000, checkpoint=False)
+        gaps = nuts.agreement(nuts.group_statistics(ours), nuts.group_statistics(theirs))
+        return gaps["z"].abs().max()
+
+    assert largest_gap(prior) < Z_LIMIT < largest_gap(Prior(mean=mean, sd=0.25, scale=0.25, df=5))

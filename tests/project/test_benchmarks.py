@@ -1,0 +1,46 @@
+"""The benchmarks measure what they say, and report an absent peer as skipped."""
+
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+import xarray as xr
+from conftest import copy_of, shell
+
+from benchmarks import timing
+from benchmarks import vowels as benchmark
+from scripts import stan
+
+
+def test_the_time_of_a_child_process_counts():
+    spin = "import time\nwhile time.process_time() < 0.3: pass"
+    assert timing.timed(lambda: subprocess.run([sys.executable, "-c", spin]))[1] >= 0.28
+
+
+def test_the_worst_variable_sets_the_score():
+    draws = np.random.default_rng(1).normal(size=(4, 1000))
+    variables = {"free": draws, "sticky": draws[:, :100].repeat(10, axis=1)}
+    posterior = xr.Dataset({k: (["chain", "draw"], v) for k, v in variables.items()})
+    score = timing.score(stan.mixing(posterior), 2)
+    assert score["ess_per_s"] == pytest.approx(400 / 2, rel=0.3)
+
+
+def test_without_r_brms_is_skipped(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert benchmark.brms(pl.DataFrame({"y": [1]}), 10) == {
+        "note": "skipped: brms is not installed"
+    }
+
+
+@pytest.mark.slow
+def test_the_command_writes_a_table(tmp_path, shown):
+    project = copy_of(tmp_path, "benchmarks", "tests/reference")
+    (file := project / "benchmarks/results/likelihood.csv").unlink()
+    shell(project, shown.next())
+    for work in pl.read_csv(file).partition_by("work"):
+        ours, *peers = work.rows(named=True)
+        assert ours["ns_per_trial"] > 0
+        for peer in peers:
+            assert "skipped" in peer["note"] or peer["loglik"] == pytest.approx(ours["loglik"])

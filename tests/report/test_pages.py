@@ -1,0 +1,94 @@
+"""The reports that the manual's commands make, from awkward files."""
+
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import copy_of, shell
+from few_tokens import simulated
+
+from scripts import pmwg
+
+pytestmark = pytest.mark.slow
+
+LABELS = ["<b>x</b>", "$x$", "=1+1"]
+ROW = pl.int_range(pl.len())
+
+
+@pytest.fixture
+def project(tmp_path):
+    return copy_of(tmp_path / "my compendium", "docs", "_quarto.yml")
+
+
+def make(project, command):
+    """A report's folder of results, and its page as plain text."""
+    report = Path(shell(project, command).stdout.rpartition("The report is ")[2].strip())
+    main = report.read_text().split("<main")[1].split("</main>")[0]
+    assert "<b>x</b>" not in main and "cell-output-stderr" not in main
+    assert not {"data", "_site"} & {path.name for path in project.iterdir()}
+    return report.parent / "results", html.unescape(re.sub(r"<[^>]+>", "", main))
+
+
+def test_reports_on_durations(project, shown):
+    tokens = simulated(dict.fromkeys(LABELS, 2), ("$x$",))
+    tokens.write_csv(project / "vowels.csv")
+    plain, _ = make(project, shown.next())
+
+    tokens.select(
+        "language",
+        "syllables",
+        Speaker=pl.col("speaker").replace({"1": "$y$ é"}),
+        c2=pl.col("voicing").replace_strict({1: "[+slack]", 0: "b:"}),
+        rate=pl.lit("unmeasured"),
+        v1=pl.when(ROW != 3).then(pl.col("duration") / 1000),
+    ).write_excel(project / "vowels.xlsx")
+    more = "-P voicing:c2 -P 'voiced:[+slack]' -P voiceless:b: -P rate:null"
+    awkward, prose = make(project, f"{shown.next()} {more}")
+    assert "voiceless consonant (where “c2” is “b:”)" in prose
+    assert "voiced consonant (where “c2” is “[+slack]”)" in prose
+    assert "a monosyllable where “syllables” is “1”" in prose
+    assert all(f"{label} disyllables: " in prose for label in LABELS)
+    assert "1 left out because “v1” is missing: row 5." in prose
+    for results in (plain, awkward):
+        effects = pl.read_csv(results / "durations-effects.csv")
+        assert "'=1+1 disyllables" in effects["context"]
+        assert ((effects["q5"] > 0) & (effects["q95"] > 15)).all()
+        assert len(pl.read_csv(results / "durations-speakers.csv")) == 6
+
+
+def test_reports_on_response_times(project, shown):
+    design = pl.DataFrame(
+        {
+            "subject": np.repeat(["007", "7", "=é"], 480),
+            "condition": LABELS * 480,
+            "stim": ["left", "right"] * 720,
+            "contrast": ["high", "high", "low", "low"] * 360,
+        }
+    )
+    lba = pmwg.LBA(vary={"b": "condition"}, stimulus="stim")  # $x$ comes first
+    alpha = np.log([[0.5, 1.5, 1.5, 0.7, 3, 1.2, 0.2]] * 3)
+    pmwg.simulate(lba, design, alpha).write_csv(project / "trials.csv")
+    results, prose = make(project, f"{shown.next()} -P 'prior:{{sd: 1}}' -P contaminant:1e-2")
+    assert "Under the LBA" in prose and "The lowest is b_$x$, with probability" in prose
+    each = pl.read_csv(results / "response-times-subjects.csv", infer_schema=False)
+    assert set(each["subject"]) == {"007", "7", "'=é"}
+
+    ddm = pmwg.DDM(vary={"a": "condition", "v": "contrast"}, stimulus="stim")
+    alpha = [[0.0, 0.5, 0.5, 2.5, 1.0, 0.0, -0.5, -1.3]] * 3
+    pmwg.simulate(ddm, design, alpha).select(
+        "subject",
+        "resp",
+        "contrast",
+        Cue=pl.when(ROW != 9).then("condition"),
+        Stim="stim",
+        RT=pl.when(ROW != 3).then(pl.col("rt") * 1000),
+        Replica=ROW,
+    ).write_excel(project / "trials.xlsx")
+    _, prose = make(project, shown.next())
+    assert "Under the DDM" in prose
+    assert "The lowest is a_$x$, with" in prose and "The lowest is v_low, with" in prose
+    assert "1 left out because “RT” is missing: row 5." in prose
+    assert "1 left out because “Cue” is missing: row 11." in prose

@@ -1,0 +1,68 @@
+"""A reader's trials and options give the model they meant."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from scripts import pmwg, response_times
+
+OPTIONS = {"subject": "subject", "condition": "auto", "stimulus": "auto", "model": "LBA"}
+OPTIONS |= {"vary": None, "fixed": None, "responses": None, "contaminant": 0.01}
+LABELS = ["<b>x</b>", "$x$", "=1+1"]
+
+
+@pytest.fixture(scope="module")
+def trials():
+    design = pl.DataFrame(
+        {
+            "subject": np.repeat(["007", "7", "=é"], 240),
+            "condition": LABELS * 240,
+            "stim": ["left", "right"] * 360,
+        }
+    )
+    model = pmwg.LBA(vary={"b": "condition"}, stimulus="stim")
+    threshold = dict(zip([f"b_{label}" for label in LABELS], [1.5, 0.5, 1.5], strict=True))
+    values = [threshold[name] for name in model.bind(design).parameters[:3]] + [0.7, 3, 1.2, 0.2]
+    return pmwg.simulate(model, design, np.log([values] * 3))
+
+
+def parameters(frame, **options):
+    table, model, _ = response_times.read_study(frame, **OPTIONS | options)
+    return [name.split("_")[0] for name in model.bind(table.frame).parameters], model
+
+
+def test_the_usual_columns_are_used_where_they_exist(trials):
+    renamed = trials.rename({"stim": "Stimulus", "condition": "CONDITION "})
+    assert parameters(renamed)[0] == ["b", "b", "b", "A", "v", "v", "t0"]
+    assert parameters(renamed)[1].stimulus == "Stimulus"
+    assert parameters(trials, model="ddm")[0] == ["a", "a", "a", "v", "z", "sv", "t0"]
+    for bare in (
+        parameters(trials.drop("stim", "condition")),
+        parameters(trials, condition=None, stimulus=None),
+    ):
+        assert bare[0] == ["b", "A", "v", "v", "t0"] and bare[1].stimulus is None
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"condition": "cue"}, "cue"),
+        ({"vary": {"b": "conditon"}}, "conditon"),
+        ({"stimulus": "stimulus"}, "stimulus"),
+        ({"stimulus": "condition"}, "row .* or to null"),
+        ({"vary": "b"}, "braces"),
+        ({"model": "LCA"}, "LBA or DDM"),
+    ],
+)
+def test_a_mistaken_option_is_named(trials, options, message):
+    with pytest.raises(ValueError, match=message):
+        parameters(trials, **options)
+
+
+def test_replicas_keep_each_trials_design(trials):
+    fit = pmwg.fit(model := pmwg.LBA(stimulus="stim"), trials, ess=20, rhat=2, checkpoint=False)
+    predicted = pmwg.predict(model, trials, fit, draws=8)
+    last = response_times.replicas(trials, predicted).filter(replica=7)
+    assert last.select("subject", "stim").equals(trials.select("subject", "stim"))
+    assert last["rt"].to_list() == predicted.posterior_predictive["rt"][-1, -1].values.tolist()
+    assert (last["resp"] == last["stim"]).mean() > 0.7
