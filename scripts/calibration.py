@@ -28,8 +28,9 @@ from plotnine import (
 )
 from scipy.stats import binom
 
+from scripts.prose import Prose, text
 from scripts.replicates.runner import RANKED, STATUSES
-from scripts.style import BLUE, GREY, LIGHT_GREY, RED, Prose, table, text
+from scripts.style import BLUE, GREY, LIGHT_GREY, RED, table
 
 POINTS = np.arange(1, RANKED + 1) / (RANKED + 1)  # here a uniform rank's ECDF is exactly binomial
 SIMULATIONS = 20_000

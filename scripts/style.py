@@ -1,9 +1,5 @@
 """One look for every figure and table, in which a reader's labels stay plain text."""
 
-import ast
-import inspect
-import re
-from types import ModuleType
 from typing import Any
 
 import matplotlib as mpl
@@ -19,6 +15,8 @@ from plotnine import (
     theme_minimal,
     theme_set,
 )
+
+from scripts.prose import Prose, text  # noqa: F401 (pages take them from here too)
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PINK, RED, SKY = PALETTE = [
@@ -93,40 +91,3 @@ def table(frame: pl.DataFrame, decimals: int = 2, **layout: str) -> GT:
         .sub_missing(missing_text="–")
         .cols_align("left", [name for name, kind in frame.schema.items() if not kind.is_numeric()])
     )
-
-
-class Prose(str):
-    """Markdown, for an inline expression or a chunk's last line."""
-
-    def _repr_markdown_(self) -> str:
-        return str(self)
-
-
-def text(label: object) -> Prose:
-    """A label as prose that reads as typed: `{python} text(name)`, or `Prose(f"{text(name)}")`."""
-    return Prose(re.sub(r"[!-/:-@\[-`{-~\n]", lambda mark: f"&#{ord(mark[0])};", str(label)))
-
-
-def listing(module: ModuleType, *names: str) -> Prose:
-    """These functions and constants of a module, so that what a page shows is what runs."""
-    source, found = inspect.getsource(module), {}
-    for node in ast.parse(source).body:
-        match node:
-            case ast.FunctionDef(name=name):
-                found[name] = f"\n{ast.get_source_segment(source, node)}\n"
-            case ast.Assign(targets=[ast.Name(id=name)]):
-                found[name] = "\n".join(source.splitlines()[node.lineno - 1 : node.end_lineno])
-    code = "\n".join(found[name] for name in names).strip()
-    file = module.__name__.replace(".", "/")
-    return Prose(f'```{{.python filename="{file}.py"}}\n{code}\n```')
-
-
-def figure(value: float, form: str) -> str:
-    """A number in a format such as ".2f" or ".0%", with a true minus sign."""
-    return format(value, form).replace("-", "−")
-
-
-def span(values: pl.Series, form: str = ".0%") -> Prose:
-    """From the least to the greatest, as in "85% to 93%"."""
-    least, greatest = values.drop_nulls().sort().gather([0, -1])
-    return Prose(f"{figure(least, form)} to {figure(greatest, form)}")

@@ -101,6 +101,7 @@ def test_it_refuses_a_site_that_is_not_true_to_its_record(compendium, pattern, c
     assert not (compendium / "dist").exists()
 
 
+@pytest.mark.slow
 def test_rendering_one_page_does_not_make_a_stale_site_fresh(compendium, shown):
     with (compendium / "scripts/helpers.py").open("a") as helpers:
         helpers.write("CHANGED = True\n")

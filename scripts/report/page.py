@@ -7,7 +7,7 @@ from IPython import get_ipython
 
 from scripts import paths
 from scripts.pmwg.io.tables import Table
-from scripts.style import Prose, text
+from scripts.prose import Prose, text
 
 
 class Stopped(Exception):

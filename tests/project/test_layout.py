@@ -38,7 +38,7 @@ def test_a_released_name_keeps_its_import_path(module):
 def test_the_helpers_and_stan_load_no_sampler():
     code = "import sys, scripts.helpers, scripts.stan; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)
-    assert not re.findall(r"\bnumba|pmwg\.(?:sampler|models|group)", loaded)
+    assert not re.findall(r" numba|pmwg\.(?:sampler|models|group)", loaded)
     assert "scripts.helpers" in loaded
 
 

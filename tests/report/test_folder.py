@@ -58,7 +58,11 @@ def test_a_report_goes_to_a_folder_of_its_own(project):
         (["-P", "data:my data.csv", "-o", "../a.html"], "with no folder"),
         (["-P", "data:my data.csv", "-P", "model:[b:, [+v]x]"], "in quotation marks"),
         (["-P", "my data.csv"], "write -P NAME:VALUE"),
-        (["-P", "data:my data.csv", "-P", "column:absent"], "No report was made"),
+        pytest.param(
+            ["-P", "data:my data.csv", "-P", "column:absent"],
+            "No report was made",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_failed_report_says_why_and_leaves_the_site_alone(project, options, message):

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("checkpoints")
 
 
 def test_a_sweep_of_the_posts_model_gives_a_twentieth_of_an_effective_draw(monkeypatch):
-    """The least bulk ESS of any quantity. Over seeds it is 0.13 to 0.24 a sweep."""
+    """The least bulk ESS of any quantity. Over 20 seeds it is 0.085 to 0.20 a sweep."""
 
     def ess_per_sweep():
         try:

@@ -50,11 +50,11 @@ def prior_states(rng, prior, subjects, count):
     a = stats.invgamma.rvs(0.5, scale=prior.scale**-2, size=(count, d), random_state=rng)
     spread = np.sqrt(2 * prior.df / a)
     normals = rng.standard_normal((count, d, int(prior.df) + d - 1))
-    unscaled = np.linalg.inv(normals @ normals.mT)  # inverse Wishart, by its definition
-    root = spread[:, :, None] * np.linalg.cholesky(unscaled)
+    wishart = np.einsum("nik,njk->nij", normals, normals)  # by its definition
+    white = np.linalg.cholesky(wishart).mT[:, ::-1, ::-1] / spread[:, None]
     mu = rng.normal(prior.mean, prior.sd, (count, d))
-    alpha = mu[:, None] + rng.standard_normal((count, subjects, d)) @ root.mT
-    return State(mu, np.tril(np.linalg.inv(root)), spread, alpha, np.zeros((count, subjects)))
+    alpha = mu[:, None] + np.linalg.solve(white, rng.standard_normal((count, d, subjects))).mT
+    return State(mu, white, spread, alpha, np.zeros((count, subjects)))
 
 
 def features(states):
