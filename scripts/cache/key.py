@@ -143,6 +143,8 @@ class _Walk:
     def _class(self, kind: type) -> list[Any]:
         if self._is_trusted(kind.__module__) and _is_published(kind, kind.__module__):
             return [kind.__module__, kind.__qualname__]
+        if isinstance(getattr(kind, "recompile", None), MethodType):  # a process, for the sampler
+            self.account.memoised.append(kind)
         members = {name: vars(kind)[name] for name in _members(kind)}
         for name, value in members.items():
             if not (name.startswith("__") or hasattr(value, "__get__") or issubclass(kind, Enum)):

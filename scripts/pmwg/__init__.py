@@ -5,6 +5,7 @@ fit = pmwg.fit(pmwg.LBA(vary={"b": "condition"}), trials, seed=1)
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,9 +35,11 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """The sampler loads on first use, so that `io` and `diagnostics` can be had without Numba."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
-    return getattr(import_module("._public", __name__), name)
+    if name in __all__:
+        return getattr(import_module("._public", __name__), name)
+    if name.isidentifier() and not name.startswith("_") and find_spec(f".{name}", __name__):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
 
 
 def __dir__() -> list[str]:

@@ -84,7 +84,7 @@ def fit(
         seed = int(resume.attrs.get("seed", 0))
         chains = resume["warmup_posterior"].sizes["chain"] if "warmup_posterior" in resume else 0
     about = provenance.attributes(model, trials)
-    run = _Run(trials, likelihood, group_prior, settings, seed, chains, about)
+    run = _Run(model, trials, likelihood, group_prior, settings, seed, chains, about)
     resumed = None if resume is None else run.record_of(resume)
     file = _checkpoint(checkpoint, run, draws, ess, rhat, limit)
     earlier = filter(None, [resumed, file.read(run.record_of)])
@@ -127,13 +127,14 @@ def fit(
 class _Run:
     """All that decides the draws. Only the same run may go on with a fit."""
 
+    model: AnyModel
     trials: pl.DataFrame
     likelihood: Likelihood
     prior: GroupPrior
     settings: dict[str, int]
     seed: int
     chains: int
-    about: dict[str, str]  # the model and the trials
+    about: dict[str, str]  # as `provenance.attributes` gives it
 
     def key(self, parameters: list[str], subjects: list[Any]) -> str:
         """Saved fits hold it, so it must not change."""
@@ -147,7 +148,9 @@ class _Run:
     def fit_of(self, record: Record, has_converged: bool = False) -> xr.DataTree:
         attrs = self.settings | self.about | {"run": self.own_key, "converged": int(has_converged)}
         fit = record.to_tree(self.likelihood, attrs)
-        fit["observed_data"] = provenance.observed_data(self.trials, self.likelihood)
+        latest = record.latest.pooled()
+        columns = provenance.used_columns(self.model, self.trials, self.likelihood, latest)
+        fit["observed_data"] = provenance.observed_data(self.trials, columns)
         return fit
 
     def record_of(self, fit: xr.DataTree) -> Record:

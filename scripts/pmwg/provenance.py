@@ -8,7 +8,7 @@ it could identify a person. A fit of format 1 has neither, but only a hash of it
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -21,18 +21,22 @@ from .io.trials import read_trials
 from .models import BUILT_IN
 from .models.likelihood import AnyModel, Likelihood
 from .models.process import Process
+from .sampler.state import State
 from .simulation import effects
 
 OUTCOMES = ("rt", "resp")
-FITTED = "fitted_data"  # where the fit's own trials go when `observed_data` is given to others
+FITTED = "observed_data/fitted"  # where the fit's own trials go when others are predicted
 
 
 def attributes(model: AnyModel, trials: pl.DataFrame) -> dict[str, str]:
-    """A reader's own model is Python code, which a fit does not hold."""
+    """A fit's `model` and `times`. A reader's own model is code, so only its kind is kept."""
     description = {"kind": type(model).__name__}
     if isinstance(model, Process) and type(model) in BUILT_IN.values():
         description |= {field.name: getattr(model, field.name) for field in fields(model)}
-    return {"model": json.dumps(description, default=_for_json), "times": _times_key(trials)}
+    return {
+        "model": json.dumps(description, default=_for_json),
+        "times": _times_key(trials["rt"].to_numpy()),
+    }
 
 
 def model_of(fit: xr.DataTree) -> AnyModel:
@@ -40,17 +44,43 @@ def model_of(fit: xr.DataTree) -> AnyModel:
     options = json.loads(fit.attrs.get("model", "{}"))
     kind = options.pop("kind", None)
     if not (kind in BUILT_IN and options):
-        why = "is of a model of your own" if kind else "was saved by version 1.0.0"
-        raise ValueError(f"That fit {why}, so it does not hold it. Pass the model and the trials.")
+        which = "A fit of a model of your own" if kind else "A fit saved by version 1.0.0"
+        raise ValueError(f"{which} does not hold its model. Pass the model and the trials.")
     return BUILT_IN[kind](**options)
 
 
-def observed_data(trials: pl.DataFrame, likelihood: Likelihood) -> xr.Dataset:
-    """The attribute `columns` names each column's variable, or None if it could not be stored."""
+def used_columns(
+    model: AnyModel, trials: pl.DataFrame, likelihood: Likelihood, state: State
+) -> set[str]:
+    """Those that a model names, and any other without which it does not give these draws' fit.
+
+    A reader's code may take all the columns at once, as by `**trials`, and use only some.
+    """
+
+    def suffice(columns: set[str]) -> bool:
+        try:
+            return reproduces(model.bind(trials[sorted(columns)]), state.alpha, state.loglik)
+        except (ValueError, RuntimeError):
+            return False
+
+    named, kept = set(likelihood.columns), set(trials.columns)
+    if likelihood.is_compiled or named == kept or suffice(named) or not suffice(kept):
+        return named
+    for column in sorted(kept - named):
+        if suffice(kept - {column}):
+            kept.remove(column)
+    return kept
+
+
+def observed_data(trials: pl.DataFrame, columns: Collection[str]) -> xr.Dataset:
+    """These columns of the trials, as a fit holds them.
+
+    The attribute `columns` gives each one's variable, or None for one that netCDF cannot store.
+    """
     data = xr.Dataset({name: ("trial", as_array(trials[name])) for name in OUTCOMES})
     data.coords["trial"] = range(len(trials))
     variable_of: dict[str, str | None] = {name: name for name in OUTCOMES}
-    for name in sorted(likelihood.columns - set(OUTCOMES)):
+    for name in sorted(set(columns) - set(OUTCOMES)):
         column, variable_of[name] = trials[name], None
         is_plain_number = column.dtype.is_integer() or column.dtype.is_float()
         if column.dtype == pl.String:
@@ -60,7 +90,7 @@ def observed_data(trials: pl.DataFrame, likelihood: Likelihood) -> xr.Dataset:
         else:
             continue
         variable = re.sub(r"\W", "_", name)
-        while variable in ("chain", "draw", *data.variables):
+        while variable in ("chain", "draw", "fitted", "fitted_trial", *data.variables):
             variable += "_"
         data.coords[variable], variable_of[name] = ("trial", values), variable
     return data.assign_attrs(columns=json.dumps(variable_of))
@@ -71,50 +101,81 @@ def trials_of(fit: xr.DataTree) -> pl.DataFrame:
     if not holds_trials(fit):
         raise ValueError("That fit does not hold all of its trials. Pass the model and the trials.")
     data = fitted_data(fit)
-    variable_of = json.loads(data.attrs["columns"])
-    columns = [pl.Series(name, data[variable].values) for name, variable in variable_of.items()]
+    columns = [pl.Series(name, data[at].values) for name, at in columns_of(data).items()]
     return read_trials(pl.DataFrame(columns))
 
 
 def fitted_data(fit: xr.DataTree) -> xr.Dataset:
-    """It is empty if the fit has none."""
-    group = FITTED if FITTED in fit else "observed_data"
-    return fit[group].to_dataset() if "model" in fit.attrs and group in fit else xr.Dataset()
+    """The fit's own trials as `observed_data` made them, or an empty dataset if it lacks them."""
+    if "observed_data" not in fit:
+        return xr.Dataset()
+    observed = fit.children["observed_data"]
+    data = observed.to_dataset()
+    if "fitted" in observed.children:
+        data = observed.children["fitted"].to_dataset(inherit=False).rename(fitted_trial="trial")
+    is_own = "columns" in data.attrs and _times_key(data["rt"].values) == fit.attrs["times"]
+    return data if is_own else xr.Dataset()
+
+
+def columns_of(data: xr.Dataset) -> dict[str, str | None]:
+    return json.loads(data.attrs.get("columns", "{}"))
 
 
 def holds_trials(fit: xr.DataTree) -> bool:
-    columns = fitted_data(fit).attrs.get("columns")
-    return columns is not None and None not in json.loads(columns).values()
+    variables = columns_of(fitted_data(fit)).values()
+    return bool(variables) and None not in variables
 
 
 def refuse_another_model(
     fit: xr.DataTree, model: AnyModel, trials: pl.DataFrame, likelihood: Likelihood
 ) -> None:
-    """On the fit's own trials the model must give the fit's own log-likelihoods.
+    """Raise ValueError unless the fit's draws apply to this model of these trials.
 
-    That holds of any way to write the same model, a reader's code included, and of no other.
+    On the fit's own trials the model must give the fit's own log-likelihoods. That holds of any
+    way to write the same model, a reader's code included, and of no other.
     """
-    refusal = "That fit is not of this model. Pass the model that was fitted."
-    labels = fit["posterior"].indexes
-    if sorted(map(spelling, likelihood.parameters)) != sorted(map(spelling, labels["parameter"])):
-        raise ValueError(refusal)
-    if _times_key(trials) != fit.attrs["times"]:
-        if not holds_trials(fit):
-            return
+    refusal = ValueError("That fit is not of this model. Pass the model that was fitted.")
+    ours = attributes(model, trials)
+    if holds_trials(fit) and _has_all_its_subjects(fit):
         try:
             fitted = model.bind(trials_of(fit))
-        except ValueError as error:
-            raise ValueError(refusal) from error
-        if list(map(spelling, fitted.responses)) != list(map(spelling, likelihood.responses)):
+            is_same = _is_likelihood_of(fit, fitted)
+        except (ValueError, RuntimeError) as error:  # it wants another column
+            raise refusal from error
+        if is_same and _spelt(fitted.responses) != _spelt(likelihood.responses):
             raise ValueError(
                 f"The fit's responses are {fitted.responses}, and these trials' are "
                 f"{likelihood.responses}. Use its labels, and list them all with `responses`."
             )
-        likelihood = fitted
+    elif ours["times"] == fit.attrs["times"]:
+        is_same = _is_likelihood_of(fit, likelihood)
+    else:  # nothing is left to go by but the names and, after format 1, the description
+        is_described = fit.attrs.get("model", ours["model"]) == ours["model"]
+        is_same = is_described and _has_parameters_of(fit, likelihood)
+    if not is_same:
+        raise refusal
+
+
+def _has_all_its_subjects(fit: xr.DataTree) -> bool:
+    """A reader may have selected some."""
+    return len(set(fitted_data(fit)["subject"].values)) == fit["posterior"].sizes["subject"]
+
+
+def _has_parameters_of(fit: xr.DataTree, likelihood: Likelihood) -> bool:
+    return set(_spelt(likelihood.parameters)) == set(_spelt(fit["posterior"].indexes["parameter"]))
+
+
+def _is_likelihood_of(fit: xr.DataTree, likelihood: Likelihood) -> bool:
+    if not _has_parameters_of(fit, likelihood):
+        return False
     draws, stats = (fit[group].dataset.isel(draw=-1) for group in ("posterior", "sample_stats"))
-    stored = stats["loglik"].isel(subject=places(likelihood.subjects, among=labels["subject"]))
-    if not reproduces(likelihood, effects(draws["alpha"], likelihood), stored.values):
-        raise ValueError(refusal)
+    subjects = places(likelihood.subjects, among=draws.indexes["subject"])
+    stored = stats["loglik"].isel(subject=subjects).values
+    return reproduces(likelihood, effects(draws["alpha"], likelihood), stored)
+
+
+def _spelt(labels: Iterable[object]) -> list[str]:
+    return [spelling(label) for label in labels]
 
 
 def reproduces(likelihood: Likelihood, alpha: np.ndarray, loglik: np.ndarray) -> bool:
@@ -139,13 +200,14 @@ def as_array(column: pl.Series, text: type = str) -> np.ndarray:
     return np.array(labels, text)[codes(column, labels)]
 
 
-def _times_key(trials: pl.DataFrame) -> str:
+def _times_key(rt: np.ndarray) -> str:
     """The same in any order of the rows. Saved fits hold it, so it must not change."""
-    return hashlib.sha256(trials["rt"].sort().to_numpy().tobytes()).hexdigest()[:16]
+    return hashlib.sha256(np.sort(rt).tobytes()).hexdigest()[:16]
 
 
 def _for_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
-    plain = np.asarray(value).tolist()
-    return str(value) if plain is value else plain
+    if isinstance(value, np.generic):
+        return value.item()
+    return list(value) if isinstance(value, Iterable) else str(value)

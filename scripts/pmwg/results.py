@@ -40,7 +40,7 @@ def derived(fit: xr.DataTree) -> xr.Dataset:
 
 
 def predict(
-    model: AnyModel | xr.DataTree,
+    model: AnyModel | xr.DataTree | None = None,
     trials: Source | None = None,
     fit: xr.DataTree | None = None,
     *,
@@ -67,7 +67,7 @@ def predict(
 
 
 def log_likelihood(
-    model: AnyModel | xr.DataTree,
+    model: AnyModel | xr.DataTree | None = None,
     trials: Source | None = None,
     fit: xr.DataTree | None = None,
     *,
@@ -88,13 +88,14 @@ def log_likelihood(
 
 
 def _bind(
-    model: AnyModel | xr.DataTree, source: Source | None, fit: xr.DataTree | None
+    model: AnyModel | xr.DataTree | None, source: Source | None, fit: xr.DataTree | None
 ) -> tuple[xr.DataTree, pl.DataFrame, Likelihood]:
     """The fit, the trials and their likelihood, with the fit's own for whatever was left out."""
     if isinstance(model, xr.DataTree):
-        return _bind(provenance.model_of(model), source, model)
+        return _bind(None, source, model)
     if not isinstance(fit, xr.DataTree):
         raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
+    model = provenance.model_of(fit) if model is None else model
     trials = provenance.trials_of(fit) if source is None else read_trials(source)
     likelihood = model.bind(trials)
     provenance.refuse_another_model(fit, model, trials, likelihood)
@@ -124,7 +125,9 @@ def _thin(
         raise ValueError(f"That fit has been thinned to {chains * kept} draws. Pass the whole one.")
     keep = np.linspace(0, kept - 1, min(math.ceil(draws / chains), kept), dtype=int)
 
-    observed, fitted = provenance.observed_data(trials, likelihood), provenance.fitted_data(fit)
+    fitted = provenance.fitted_data(fit)
+    columns = likelihood.columns | (provenance.columns_of(fitted).keys() & set(trials.columns))
+    observed = provenance.observed_data(trials, columns)
     same_trials = "observed_data" in fit and _has_rows_of(fit["observed_data"].dataset, observed)
     groups = {
         name: group.to_dataset().isel(draw=keep, missing_dims="ignore")
@@ -135,7 +138,7 @@ def _thin(
     }
     groups["observed_data"] = observed
     if fitted and not fitted.equals(observed):
-        groups[provenance.FITTED] = fitted
+        groups[provenance.FITTED] = fitted.rename(trial="fitted_trial")
     thinned = xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.attrs)} | groups)
     alpha = effects(groups["posterior"]["alpha"], likelihood)
     return thinned, alpha.reshape(-1, *alpha.shape[2:])

@@ -1,6 +1,7 @@
 """A fit holds its model and its trials, nothing else of a reader's, and knows others from them."""
 
 import datetime
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -50,11 +51,38 @@ def test_a_saved_or_cached_fit_needs_nothing_else_and_holds_no_unused_column(
             xr.testing.assert_identical(call(kept, draws=4), call(DDM, AWKWARD, fit, draws=4))
 
 
-def test_other_trials_are_predicted_and_the_fits_own_are_kept(fit):
-    predicted = pmwg.predict(fit, AWKWARD.head(100), draws=4)
+def test_other_trials_are_predicted_and_the_fits_own_are_kept(fit, tmp_path):
+    pmwg.save(pmwg.predict(fit, AWKWARD.head(100), draws=4), file := tmp_path / "fit.nc")
+    predicted = pmwg.load(file)
     assert predicted.observed_data.sizes["trial"] == 100
     assert pmwg.trials_of(predicted).equals(pmwg.trials_of(fit))
     assert pmwg.predict(predicted, draws=4).observed_data.equals(fit.observed_data)
+
+
+def test_any_of_its_conditions_can_be_predicted_and_no_other(small):
+    last = pmwg.log_likelihood(small, draws=4).log_likelihood["rt"][..., 2::3]
+    assert FEW[2::3]["condition"].unique().to_list() == [3]
+    for trials in (FEW[2::3], FEW.with_columns(condition=3)):
+        found = pmwg.log_likelihood(fit=small, trials=trials, draws=4).log_likelihood["rt"]
+        np.testing.assert_allclose(found if len(trials) == 300 else found[..., 2::3], last)
+    with pytest.raises(ValueError, match="no parameter 'b4'"):
+        pmwg.predict(small, FEW.with_columns(condition=4))
+
+
+def test_a_selection_of_a_fits_subjects_is_predicted(small):
+    predicted = pmwg.predict(small.sel(subject=["é2"]), FEW.filter(subject="é2"), draws=4)
+    assert predicted.posterior_predictive.sizes["trial"] == 300
+
+
+def test_a_fit_without_its_trials_holds_none_and_takes_no_others_for_them(fit):
+    predicted = pmwg.predict(fit, AWKWARD.head(100), draws=4)
+    bare = predicted.drop_nodes(["observed_data", "posterior_predictive"])
+    assert not [node.path for node in bare.subtree if "rt" in node]
+    again = pmwg.predict(pmwg.predict(bare, AWKWARD[1:], draws=4), AWKWARD[1:], draws=4)
+    with pytest.raises(ValueError, match="does not hold all of its trials"):
+        pmwg.trials_of(again)
+    with pytest.raises(ValueError, match="not of this model"):
+        pmwg.predict(replace(DDM, responses=["right", "left"]), AWKWARD[1:], bare)
 
 
 def test_another_model_is_refused_on_other_trials_too(small):
@@ -68,8 +96,8 @@ def test_another_model_is_refused_on_other_trials_too(small):
 def test_relabelled_responses_cannot_swap_a_diffusion_models_boundaries():
     fit = rough(pmwg.DDM(), FEW[::4])
     swapped = FEW[::4].with_columns(pl.col("resp").replace_strict({1: "word", 2: "nonword"}))
-    for trials, message in [(swapped, "not of this model"), (swapped[1:], "Use its labels")]:
-        with pytest.raises(ValueError, match=message):
+    for trials in (swapped, swapped[1:]):
+        with pytest.raises(ValueError, match="Use its labels"):
             pmwg.log_likelihood(fit, trials)
 
 
@@ -82,16 +110,16 @@ def test_a_refusal_to_continue_says_what_differs(small):
 
 @pytest.mark.parametrize(
     "read",
-    [lambda t: t["weight"], lambda t: t.get("weight"), lambda t: dict(t)["weight"]],
+    [lambda t: t["weight"], lambda t: t.get("weight"), lambda t: (lambda weight, **_: weight)(**t)],
     ids=["by name", "get", "as a whole"],
 )
 def test_a_readers_model_is_checked_on_the_columns_that_it_read(read):
     def weighted(power):
         return pmwg.Model(SCALES, lambda x, t: lognormal(x, t) * read(t) ** power)
 
-    trials = FEW[::30].with_columns(weight=pl.col("condition") / 2)
+    trials = FEW[::30].with_columns(weight=pl.col("condition") / 2, email=pl.lit("secret"))
     fit = rough(weighted(1), trials)
-    assert pmwg.trials_of(fit)["weight"].equals(trials["weight"])
+    assert pmwg.trials_of(fit).equals(trials["subject", "rt", "resp", "weight"])
     assert "log_likelihood" in pmwg.log_likelihood(weighted(1), trials[1:], fit)
     with pytest.raises(ValueError, match="not of this model"):
         pmwg.log_likelihood(weighted(2), trials[1:], fit)
@@ -111,3 +139,6 @@ def test_a_named_checkpoint_keeps_its_own_order_of_trials(small, tmp_path):
     pmwg.save(small, file := tmp_path / "fit.nc")
     pmwg.fit(nuts.MODEL, FEW.reverse(), ess=50, rhat=1.1, draws=400, checkpoint=file)
     assert pmwg.load(file).observed_data.identical(small.observed_data)
+    renamed = replace(nuts.MODEL, vary={"b": "cue"}), FEW.rename({"condition": "cue"})
+    pmwg.fit(*renamed, ess=50, rhat=1.1, checkpoint=file)
+    assert "posterior_predictive" in pmwg.predict(pmwg.load(file), draws=4)

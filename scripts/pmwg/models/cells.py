@@ -4,7 +4,6 @@ A cell is one subject's trials with the same condition and response. They share 
 so the density is a loop over response times alone, which the compiler vectorises.
 """
 
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -28,6 +27,8 @@ LANES = 8  # a cell is computed in whole vectors, running over into the next cel
 # mode below any cluster of fast guesses and another above it.
 T0_GUESSES = {0.0: 0.6}
 T0_GUESSES_WITH_CONTAMINANTS = {0.05: 0.6, 0.1: 0.9, 0.2: 0.9, 0.3: 0.9}
+
+_kernels: dict[type, Any] = {}  # compiled, for each process
 
 
 class Cells(NamedTuple):
@@ -112,7 +113,15 @@ class CellLikelihood(Likelihood):
     @property
     def kernel(self) -> int:
         """The address of the compiled likelihood. It would mean nothing in a pickle."""
-        return _compile_kernel(type(self.model)).address
+        process = type(self.model)
+        if process not in _kernels:
+            _kernels[process] = _compile_kernel(process)
+        return _kernels[process].address
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pool of processes may hand over read-only arrays, which are another type to Numba."""
+        own: list[Any] = [np.array(x) if isinstance(x, np.ndarray) else x for x in state["cells"]]
+        vars(self).update(state, cells=Cells(*own))
 
     def __call__(self, alpha: np.ndarray) -> np.ndarray:
         totals, _ = evaluate(self.cells, self.kernel, np.array(alpha, float, order="C"))
@@ -165,7 +174,10 @@ def evaluate(cells: Cells, kernel: int, alpha: np.ndarray) -> tuple[np.ndarray, 
     return totals, densities
 
 
-@cache
+def forget_kernel(process: type["Process"]) -> None:
+    _kernels.pop(process, None)
+
+
 def _compile_kernel(process: type["Process"]) -> Any:
     """The loop over cells, with one process's density in its body."""
     density = process.density()

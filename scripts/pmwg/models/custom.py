@@ -51,12 +51,6 @@ class _Trials(dict[str, np.ndarray]):
         self.on_reading(name)
         return column
 
-    # With these, every other way of reading a dict goes through `__getitem__` too.
-    get, items, values = Mapping.get, Mapping.items, Mapping.values  # type: ignore[assignment]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
-
 
 class _OwnLikelihood(Likelihood):
     def __init__(self, model: Model, trials: pl.DataFrame, links: dict[str, str]) -> None:
@@ -73,7 +67,7 @@ class _OwnLikelihood(Likelihood):
             _Trials({name: x[rows] for name, x in columns.items()}, on_reading)
             for rows in self.rows
         ]
-        for column in (column for some in self.trials for column in dict.values(some)):
+        for column in (column for some in self.trials for column in some.values()):
             column.flags.writeable = False  # `rt -= t0` would otherwise change the data
 
     def _each(self, function: Callable[..., Any], alpha: np.ndarray, *first: Any) -> Iterator[Any]:

@@ -36,7 +36,7 @@ class Likelihood(ABC):
                 f"subject effects; a model may have {MAX_EFFECTS:,}."
             )
         self.subject_of_trial = codes(trials["subject"], self.subjects)
-        self.columns = {"subject", "rt", "resp"}  # those of the trials that the model uses
+        self.columns = {"subject", "rt", "resp"}  # those that the model has named
         self.together = [list(range(len(links)))]  # sets of parameters that meet in a trial
         self.guesses = np.zeros((4, len(self.subjects), len(links)))  # a search starts near each
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ..io.columns import DataError
-from .cells import CellLikelihood
+from .cells import CellLikelihood, forget_kernel
 from .design import PER_RESPONSE, Design, make_design
 
 MOST_BEFORE_T0 = 0.1  # of the trials, besides contaminants; more means a t0 in the wrong unit
@@ -91,6 +91,11 @@ class Process(ABC):
 
     def check(self, design: Design, constants: np.ndarray) -> None:  # noqa: B027
         """Refuse a design or a choice of fixed values that does not suit the process."""
+
+    @classmethod
+    def recompile(cls) -> None:
+        """As a Numba function's: compiled code keeps the values that globals had at the time."""
+        forget_kernel(cls)
 
     def __post_init__(self) -> None:
         model, families = type(self).__name__, list(self.PARAMETERS)

@@ -111,8 +111,10 @@ def _with_additions(fit: xr.DataTree, earlier: xr.DataTree) -> xr.DataTree:
     ours, olds = fit.to_dict(), earlier.to_dict()
     aside = f"_after_block_{earlier.attrs['blocks']}"
     if observed := olds.pop("/observed_data", None):
-        # Ours stays, since what was added by trial follows its order. One of format 1 is not ours.
-        ours["/observed_data" + ("" if "model" in earlier.attrs else aside)] = observed
+        # The file keeps its order of trials, since whatever was added by trial follows that.
+        # If they are not in our columns, as in format 1, they are set aside.
+        is_alike = observed.attrs.get("columns") == ours["/observed_data"].attrs["columns"]
+        ours["/observed_data" if is_alike else f"/observed_data{aside}"] = observed
     redrawn = {path for path in ours.keys() & olds.keys() if _is_redrawn(ours[path], olds[path])}
     groups = dict(ours)
     for path, old in olds.items():
