@@ -189,6 +189,7 @@ def test_three_columns_are_enough(read):
     ],
     ids=["one speaker", "monosyllables alone", "all mixed"],
 )
+@pytest.mark.slow
 def test_any_design_is_fitted(frame):
     cells = vowels.condense(read_durations(frame).tokens)
     data = vowels.stan_data(cells) | vowels.TIGHTER_PRIORS

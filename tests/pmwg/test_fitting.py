@@ -69,6 +69,7 @@ def test_fast_guesses_do_not_trap_t0_below_them(share):
     assert (fit.sample_stats["loglik"].mean(["chain", "draw"]) > at_truth - 10).all()
 
 
+@pytest.mark.slow
 def test_the_ddm_recovers_its_parameters():
     model, mu = pmwg.DDM(stimulus="stim"), np.array([0.3, 1.5, 0.2, 0.0, -1.2])
     design = pl.DataFrame({"subject": np.repeat(range(12), 400), "stim": [1, 2] * 2400})
@@ -102,6 +103,7 @@ def test_chains_start_further_apart_than_the_posterior_is_wide(small):
     ],
     ids=["one subject", "a missing condition", "no errors", "a single trial"],
 )
+@pytest.mark.slow
 def test_awkward_data_converge_by_default(trials):
     assert pmwg.diagnose(pmwg.fit(pmwg.LBA(vary={"b": "condition"}), trials))["rhat"].max() <= 1.01
 

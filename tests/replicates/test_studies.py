@@ -1,6 +1,7 @@
 """Chapter 4's studies."""
 
 import numpy as np
+import pytest
 from scipy import stats
 
 from scripts import pmwg, vowels
@@ -8,6 +9,7 @@ from scripts.cache.key import fingerprint
 from scripts.replicates import lba_study, vowel_study
 
 
+@pytest.mark.slow
 def test_replicates_cover_the_truth_unless_the_fit_ignores_slopes():
     rng = np.random.default_rng(2)
     pair = vowels.design({"English": 1, "Italian": 1}, 1, rng)
