@@ -73,7 +73,8 @@ def simulate(
     population: xr.Dataset | None = None,
     compared: Quantities = everything,
 ) -> tuple[xr.Dataset, pl.DataFrame]:
-    tokens = vowels.design({"English": speakers, "Italian": speakers}, repeats, rng, mixed)
+    by_language = {"English": speakers, "Italian": speakers}
+    tokens = vowels.design(by_language, repeats, rng, mixed)
     if population is None:
         truth = vowels.draw_prior(vowels.TIGHTER_PRIORS, tokens, rng).isel(draw=0)
     else:
@@ -89,9 +90,10 @@ def fit(
     compared: Quantities = everything,
 ) -> xr.DataTree:
     data = vowels.stan_data(cells) | dict(priors)
-    data["draw_effects"] = int(compared is not voicing_effects)  # these need no speaker's own
+    data["draw_effects"] = int(compared is not voicing_effects)  # of each speaker
     settings = one_short_chain(cells, data, seed)
-    return stan.sample(vowels.MARGINAL, data, derive=lambda x: compared(x, cells), **settings)
+    settings["derive"] = lambda parameters: compared(parameters, cells)
+    return stan.sample(vowels.MARGINAL, data, **settings)
 
 
 def one_short_chain(cells: pl.DataFrame, data: Mapping[str, Any], seed: int) -> dict[str, Any]:

@@ -73,7 +73,11 @@ def survival(t: float, accumulator: Accumulator) -> float:
 
 
 def arrival_times(
-    rng: np.random.Generator, b: np.ndarray, A: np.ndarray, v: np.ndarray, sv: np.ndarray
+    rng: np.random.Generator,
+    b: np.ndarray,
+    A: np.ndarray,
+    v: np.ndarray,
+    sv: np.ndarray,
 ) -> np.ndarray:
     """Rows are trials, and columns accumulators."""
     distance = b + A * rng.random(v.shape)
