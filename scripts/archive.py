@@ -1,7 +1,7 @@
 """Pack the compendium into one zip for OSF or Zenodo: `./run python -m scripts.archive`.
 
-Nothing is found by searching folders. The zip holds the files that git tracks, the
-products in the render's record, and Coretta's raw files, so nothing of a reader's can join them.
+Nothing is found by searching folders. The zip holds the files that git tracks, the products in the
+render's record, and Coretta's raw files, so a reader's file joins them only by `git add`.
 """
 
 import hashlib

@@ -3,7 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from ._numerics.compilation import source_hash
 from .diagnostics import ConvergenceError, StoppingRule
 from .group import GroupPrior, Prior
 from .io.digest import digest
-from .io.labels import places, spelling
+from .io.labels import places, spellings
 from .io.progress import progress
 from .io.saving import load
 from .io.sources import Source
@@ -83,10 +83,10 @@ def fit(
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
         seed = int(resume.attrs.get("seed", 0))
         chains = resume["warmup_posterior"].sizes["chain"] if "warmup_posterior" in resume else 0
-    about = provenance.attributes(model, trials)
-    run = _Run(model, trials, likelihood, group_prior, settings, seed, chains, about)
+    run = _Run(model, trials, likelihood, group_prior, settings, seed, chains)
     resumed = None if resume is None else run.record_of(resume)
     file = _checkpoint(checkpoint, run, draws, ess, rhat, limit)
+    to_save = run.fit_of if file.keeps_trials else run.draws_of
     earlier = filter(None, [resumed, file.read(run.record_of)])
     record = max(earlier, key=lambda one: one.sweeps, default=None)
 
@@ -108,12 +108,12 @@ def fit(
                     if has_converged or record.sweeps - record.warmup.sweep[-1] >= limit:
                         break
                     bar.set_postfix_str(rule.status)
-                file.write(partial(run.fit_of, record))
+                file.write(partial(to_save, record))
                 record = running.step(record)
                 bar.update(record.sweeps - bar.n)
         except BaseException:
             if record:
-                file.write(partial(run.fit_of, record), now=True)
+                file.write(partial(to_save, record), now=True)
             raise
 
     result = run.fit_of(record, has_converged)
@@ -134,7 +134,10 @@ class _Run:
     settings: dict[str, int]
     seed: int
     chains: int
-    about: dict[str, str]  # as `provenance.attributes` gives it
+
+    @cached_property
+    def about(self) -> dict[str, str]:
+        return provenance.attributes(self.model, self.trials)
 
     def key(self, parameters: list[str], subjects: list[Any]) -> str:
         """Saved fits hold it, so it must not change."""
@@ -145,10 +148,13 @@ class _Run:
     def own_key(self) -> str:
         return self.key(self.likelihood.parameters, self.likelihood.subjects)
 
-    def fit_of(self, record: Record, has_converged: bool = False) -> xr.DataTree:
+    def draws_of(self, record: Record, has_converged: bool = False) -> xr.DataTree:
         attrs = self.settings | self.about | {"run": self.own_key, "converged": int(has_converged)}
-        fit = record.to_tree(self.likelihood, attrs)
-        latest = record.latest.pooled()
+        return record.to_tree(self.likelihood, attrs)
+
+    def fit_of(self, record: Record, has_converged: bool = False) -> xr.DataTree:
+        """The draws with their trials."""
+        fit, latest = self.draws_of(record, has_converged), record.latest.pooled()
         columns = provenance.used_columns(self.model, self.trials, self.likelihood, latest)
         fit["observed_data"] = provenance.observed_data(self.trials, columns)
         return fit
@@ -168,8 +174,8 @@ class _Run:
         parameters, subjects = labels["parameter"].tolist(), labels["subject"].tolist()
         if not (
             fit.attrs.get("run") == self.key(parameters, subjects)
-            and list(map(spelling, parameters)) == list(map(spelling, likelihood.parameters))
-            and sorted(map(spelling, subjects)) == sorted(map(spelling, likelihood.subjects))
+            and spellings(parameters) == spellings(likelihood.parameters)
+            and sorted(spellings(subjects)) == sorted(spellings(likelihood.subjects))
         ):
             raise refusal
         record = Record.from_tree(fit, places(likelihood.subjects, among=subjects))

@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from .io.labels import codes, places, spelling
+from .io.labels import codes, places, spellings
 from .io.trials import read_trials
 from .models import BUILT_IN
 from .models.likelihood import AnyModel, Likelihood
@@ -127,27 +127,31 @@ def holds_trials(fit: xr.DataTree) -> bool:
 
 
 def refuse_another_model(
-    fit: xr.DataTree, model: AnyModel, trials: pl.DataFrame, likelihood: Likelihood
+    fit: xr.DataTree,
+    model: AnyModel,
+    trials: pl.DataFrame,
+    likelihood: Likelihood,
+    are_its_own: bool,
 ) -> None:
     """Raise ValueError unless the fit's draws apply to this model of these trials.
 
     On the fit's own trials the model must give the fit's own log-likelihoods. That holds of any
-    way to write the same model, a reader's code included, and of no other.
+    way to write the same model, a reader's code included, and of no other. `are_its_own` says
+    that the trials came from `trials_of`, so that they need not be read and bound again.
     """
     refusal = ValueError("That fit is not of this model. Pass the model that was fitted.")
-    ours = attributes(model, trials)
     if holds_trials(fit) and _has_all_its_subjects(fit):
         try:
-            fitted = model.bind(trials_of(fit))
+            fitted = likelihood if are_its_own else model.bind(trials_of(fit))
             is_same = _is_likelihood_of(fit, fitted)
         except (ValueError, RuntimeError) as error:  # it wants another column
             raise refusal from error
-        if is_same and _spelt(fitted.responses) != _spelt(likelihood.responses):
+        if is_same and spellings(fitted.responses) != spellings(likelihood.responses):
             raise ValueError(
                 f"The fit's responses are {fitted.responses}, and these trials' are "
                 f"{likelihood.responses}. Use its labels, and list them all with `responses`."
             )
-    elif ours["times"] == fit.attrs["times"]:
+    elif (ours := attributes(model, trials))["times"] == fit.attrs["times"]:
         is_same = _is_likelihood_of(fit, likelihood)
     else:  # nothing is left to go by but the names and, after format 1, the description
         is_described = fit.attrs.get("model", ours["model"]) == ours["model"]
@@ -162,7 +166,8 @@ def _has_all_its_subjects(fit: xr.DataTree) -> bool:
 
 
 def _has_parameters_of(fit: xr.DataTree, likelihood: Likelihood) -> bool:
-    return set(_spelt(likelihood.parameters)) == set(_spelt(fit["posterior"].indexes["parameter"]))
+    fitted = fit["posterior"].indexes["parameter"]
+    return set(spellings(likelihood.parameters)) == set(spellings(fitted))
 
 
 def _is_likelihood_of(fit: xr.DataTree, likelihood: Likelihood) -> bool:
@@ -172,10 +177,6 @@ def _is_likelihood_of(fit: xr.DataTree, likelihood: Likelihood) -> bool:
     subjects = places(likelihood.subjects, among=draws.indexes["subject"])
     stored = stats["loglik"].isel(subject=subjects).values
     return reproduces(likelihood, effects(draws["alpha"], likelihood), stored)
-
-
-def _spelt(labels: Iterable[object]) -> list[str]:
-    return [spelling(label) for label in labels]
 
 
 def reproduces(likelihood: Likelihood, alpha: np.ndarray, loglik: np.ndarray) -> bool:

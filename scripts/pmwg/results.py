@@ -98,7 +98,7 @@ def _bind(
     model = provenance.model_of(fit) if model is None else model
     trials = provenance.trials_of(fit) if source is None else read_trials(source)
     likelihood = model.bind(trials)
-    provenance.refuse_another_model(fit, model, trials, likelihood)
+    provenance.refuse_another_model(fit, model, trials, likelihood, are_its_own=source is None)
     return fit, trials, likelihood
 
 

@@ -94,6 +94,7 @@ def test_a_pages_parameters_are_read_and_not_run(tmp_path):
 @given(st.text("01e.+-:[]{},# no").filter(lambda text: text != "null"), st.floats(-1e30, 1e30))
 def test_text_stays_text_and_a_number_a_number(text, number):
     assert typed.from_text(text, default="") == text
+    assert typed.from_text("null", default=text) is None
     assert typed.from_text(f"{{x: {number}}}", default=None) == {"x": number}
 
 

@@ -70,8 +70,10 @@ def test_reports_on_response_times(project, shown):
     )
     lba = pmwg.LBA(vary={"b": "condition"}, stimulus="stim")  # $x$ comes first
     alpha = np.log([[0.5, 1.5, 1.5, 0.7, 3, 1.2, 0.2]] * 3)
-    pmwg.simulate(lba, design, alpha).write_csv(project / "trials.csv")
-    results, prose = make(project, f"{shown.next()} -P 'prior:{{sd: 1}}' -P contaminant:1e-2")
+    trials = pmwg.simulate(lba, design, alpha).rename({"condition": "Replica"})  # as one of ours
+    trials.write_csv(project / "trials.csv")
+    more = "-P 'vary:{b: replica}' -P condition:null -P 'prior:{sd: 1}' -P contaminant:1e-2"
+    results, prose = make(project, f"{shown.next()} {more}")
     assert "Under the LBA" in prose and "The lowest is b_$x$, with probability" in prose
     each = pl.read_csv(results / "response-times-subjects.csv", infer_schema=False)
     assert set(each["subject"]) == {"007", "7", "'=é"}
@@ -85,7 +87,6 @@ def test_reports_on_response_times(project, shown):
         Cue=pl.when(ROW != 9).then("condition"),
         Stim="stim",
         RT=pl.when(ROW != 3).then(pl.col("rt") * 1000),
-        Replica=ROW,
     ).write_excel(project / "trials.xlsx")
     _, prose = make(project, shown.next())
     assert "Under the DDM" in prose

@@ -16,6 +16,10 @@ def spelling(label: object) -> str:
     return unicodedata.normalize("NFC", str(label))
 
 
+def spellings(labels: Iterable[object]) -> list[str]:
+    return [spelling(label) for label in labels]
+
+
 def places(labels: Iterable[object], among: Iterable[object]) -> list[int]:
     """Where each label stands among others. KeyError gives the first that is absent."""
     place = {spelling(label): at for at, label in enumerate(among)}

@@ -82,7 +82,7 @@ def density(
 
 @inlined
 def survival(t: float, a: float, v: float, z: float, sv: float) -> float:
-    """The chance of having reached neither boundary by decision time t, within 1e-10.
+    """The chance of having reached neither boundary by decision time t, within 1e-9.
 
     By the method of images, the evidence's density between the boundaries is a sum of normals
     about the start and its repeats, less the same about their reflections.

@@ -1,1 +1,1 @@
-"""The sampler: `start` finds the posterior, `stages` runs the chains, and `sweep` moves one."""
+"""The sampler: `start` finds the posterior, `adaptation` sets the stages, `chains` runs them."""

@@ -21,6 +21,8 @@ ABANDONED = 14 * DAY  # an automatic checkpoint of this age is removed
 class Checkpoint:
     """No file at all, and the schedule that the two kinds of file share."""
 
+    keeps_trials = False  # the call that goes on with a fit brings its own
+
     def __init__(self) -> None:
         self.due = time.monotonic() + SECONDS
         self.has_warned = False
@@ -70,12 +72,13 @@ class Automatic(Checkpoint):
             self.path.unlink()
 
     def _store(self, fit: Callable[[], xr.DataTree]) -> None:
-        draws_alone = fit().drop_nodes("observed_data")  # the call that goes on brings its trials
-        saving.write(draws_alone, self.path, private=True)
+        saving.write(fit(), self.path, private=True)
 
 
 class Named(Checkpoint):
     """A file of the user's own, which is kept along with whatever they have added to it."""
+
+    keeps_trials = True
 
     def __init__(self, path: Path) -> None:
         super().__init__()

@@ -17,6 +17,12 @@ LARGEST_FORCE = 1e30  # a cubic can overflow at a far-flung draw
 STABLE_STEP = 0.7  # over the root of the largest curvature; leapfrog steps diverge at 2
 MAX_STEPS = 500
 
+# For a schedule with no Hamiltonian move. It has a real one's types, so the sweep compiles once.
+_EMPTY = np.zeros((0, 0))
+_NO_LEAPFROG = Leapfrog(
+    Cubic(_EMPTY, np.zeros(0, bool), _EMPTY.astype(np.uint32), _EMPTY), _EMPTY, 0
+)
+
 
 class Schedule(NamedTuple):
     """How often a sweep makes each move."""
@@ -44,10 +50,9 @@ def tune(
     """Proposals that suit a stack of draws."""
     gaussian = fit_gaussian(likelihood, np.median(draws.alpha, axis=0))
     history = make_history(draws.alpha, is_log=likelihood.links == LOG)
-    cubic = fit_cubic(likelihood, draws.alpha, draws.loglik)
-    leapfrog = Leapfrog(cubic, np.zeros((0, 0)), 0)
+    leapfrog = _NO_LEAPFROG
     if schedule.hamiltonian:
-        leapfrog = _tune_leapfrog(draws, prior, cubic)
+        leapfrog = _tune_leapfrog(draws, prior, fit_cubic(likelihood, draws.alpha, draws.loglik))
     return Tuning(schedule, particles, gaussian, history, leapfrog)
 
 
