@@ -15,7 +15,10 @@ project:
     - /docs/setup.qmd
     - /docs/files.qmd
     - /docs/models.qmd
+    - /docs/designs.qmd
+    - /docs/recording.qmd
     - /docs/fitting.qmd
+    - /docs/published.qmd
     - /docs/calibration.qmd
     - /docs/clusters.qmd
     - /docs/sampler.qmd
@@ -50,7 +53,10 @@ website:
           - { text: Setting up, href: docs/setup.qmd }
           - { text: Data files, href: docs/files.qmd }
           - { text: Models, href: docs/models.qmd }
+          - { text: Groups and covariates, href: docs/designs.qmd }
+          - { text: Deadlines and trimming, href: docs/recording.qmd }
           - { text: Fitting, href: docs/fitting.qmd }
+          - { text: Published estimates, href: docs/published.qmd }
           - { text: Recovery studies, href: docs/calibration.qmd }
           - { text: Clusters, href: docs/clusters.qmd }
           - { text: How the sampler works, href: docs/sampler.qmd }

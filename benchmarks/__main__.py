@@ -8,7 +8,17 @@ import platform
 import polars as pl
 from llvmlite.binding import get_host_cpu_name
 
-from benchmarks import cases, fits, likelihood, processes, vowels
+from benchmarks import (
+    cases,
+    designs,
+    fits,
+    likelihood,
+    processes,
+    published,
+    ranks,
+    screening,
+    vowels,
+)
 from benchmarks.timing import HERE
 
 COMPARISONS = {
@@ -16,6 +26,10 @@ COMPARISONS = {
     "startup": processes.startup,
     "cores": processes.cores,
     "cases": cases.compare,
+    "designs": designs.compare,
+    "screening": screening.compare,
+    "published": published.compare,
+    "ranks": ranks.compare,
     "vowels": vowels.compare,
     "fits": fits.compare,
 }
@@ -23,12 +37,14 @@ COMPARISONS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", choices=COMPARISONS, help="default: all, in 90 minutes")
+    parser.add_argument("names", nargs="*", choices=COMPARISONS, help="default: all, in two hours")
     machine = f"{os.process_cpu_count()} cores of {get_host_cpu_name()}, {platform.system()}"
     (HERE / "results").mkdir(exist_ok=True)
     for name in parser.parse_args().names or COMPARISONS:
         table = COMPARISONS[name]()
-        with pl.Config(tbl_rows=-1, tbl_cols=-1, fmt_str_lengths=80, float_precision=3):
+        with pl.Config(
+            tbl_rows=-1, tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=80, float_precision=3
+        ):
             print(name, table)
         table = table.with_columns(machine=pl.lit(machine), date=datetime.date.today())
         table.write_csv(HERE / "results" / f"{name}.csv", float_precision=5)

@@ -39,7 +39,7 @@ def posts(**settings: int) -> Case:
 
 def forstmann() -> Case:
     trials = pmwg.read_trials(RAW / "forstmann.csv")
-    return pmwg.LBA(vary={"b": "condition"}, stimulus="stim"), trials, {}
+    return pmwg.LBA(vary={"b": "condition"}, stimulus="stim", trimmed=False), trials, {}
 
 
 def motion() -> Case:

@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.timing import REFERENCE, Row, run_r, skipped
 from scripts import nuts, pmwg
-from scripts.pmwg.models.likelihood import AnyModel
+from scripts.pmwg.models.options import AnyModel
 
 PARTICLES = 100
 

@@ -25,7 +25,7 @@ def fit(trials: pl.DataFrame, prior: pmwg.Prior, **settings: Any) -> xr.DataTree
     likelihood = MODEL.bind(trials)
     names = ["t0", "v1", "v2", "A", *likelihood.parameters[:-4]]
     order = [likelihood.parameters.index(name) for name in names]
-    mean, sd, scale, df = prior.bind(likelihood)
+    mean, sd, scale, df, _ = prior.bind(likelihood)
     counts = np.bincount(likelihood.subject_of_trial)
     data = {name: trials[name].to_numpy() for name in ("rt", "resp", "condition")}
     sizes = {"S": len(counts), "C": len(names) - 4, "N": len(trials)}

@@ -18,6 +18,7 @@ __all__ = [
     "DataError",
     "Model",
     "Prior",
+    "contrast",
     "derived",
     "diagnose",
     "draw_truth",
@@ -28,6 +29,7 @@ __all__ = [
     "predict",
     "read_trials",
     "save",
+    "screen",
     "simulate",
     "trials_of",
 ]

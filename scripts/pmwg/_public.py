@@ -1,12 +1,14 @@
 """Where each of the package's public names comes from."""
 
+from .contrasts import contrast
 from .diagnostics import ConvergenceError, diagnose
 from .fitting import fit
-from .group import Prior
 from .io.columns import DataError
 from .io.saving import load, save
 from .io.trials import read_trials
 from .models import DDM, LBA, Model
+from .priors import Prior
 from .provenance import model_of, trials_of
 from .results import derived, log_likelihood, predict
+from .screening import screen
 from .simulation import draw_truth, simulate

@@ -36,13 +36,15 @@ def mixing_of(names: list[str], values: np.ndarray) -> pl.DataFrame:
 
 def group_sds(posterior: xr.Dataset) -> xr.DataArray:
     variances = posterior["theta_sig"].values.diagonal(axis1=-2, axis2=-1)
-    return posterior["theta_mu"].copy(data=np.sqrt(variances)).rename("theta_sd")
+    like = posterior["theta_sig"].isel(parameter2=0, drop=True)
+    return like.copy(data=np.sqrt(variances)).rename("theta_sd")
 
 
 def watched(mu: np.ndarray, sigma: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """The quantities that must converge, by quantity, chain and draw."""
     sd = np.sqrt(sigma.diagonal(axis1=-2, axis2=-1))
-    values = np.dstack([mu, sd, alpha.reshape(*mu.shape[:2], -1)]).transpose(2, 0, 1)
+    own = alpha[..., : sd.shape[-1]]  # without the shared parameters
+    values = np.dstack([mu, sd, own.reshape(*mu.shape[:2], -1)]).transpose(2, 0, 1)
     return np.ascontiguousarray(values)
 
 
@@ -74,7 +76,9 @@ def diagnose(fit: xr.DataTree) -> pl.DataFrame:
 def diagnose_by_variable(fit: xr.DataTree) -> dict[str, pl.DataFrame]:
     """The rows of `diagnose` for each of `theta_mu`, `theta_sd` and `alpha`."""
     posterior = fit["posterior"].to_dataset()
-    variables = (posterior["theta_mu"], group_sds(posterior), posterior["alpha"])
+    sd = group_sds(posterior)
+    varying = {"parameter": sd.any(["chain", "draw"]).values}  # a shared one is among the means
+    variables = (posterior["theta_mu"], sd.isel(varying), posterior["alpha"].isel(varying))
     return {str(variable.name): mixing_of(*elements(variable)) for variable in variables}
 
 

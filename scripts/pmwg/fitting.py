@@ -1,6 +1,7 @@
 """`fit`: run the stages until the chains have converged, keeping a checkpoint on the way."""
 
 import math
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -17,18 +18,19 @@ from threadpoolctl import threadpool_limits
 from . import provenance
 from ._numerics.compilation import source_hash
 from .diagnostics import ConvergenceError, StoppingRule
-from .group import GroupPrior, Prior
 from .io.digest import digest
 from .io.labels import places, spellings
 from .io.progress import progress
 from .io.saving import load
 from .io.sources import Source
-from .io.trials import read_trials
-from .models.likelihood import AnyModel, Likelihood
+from .models.likelihood import Likelihood
+from .models.options import AnyModel
+from .priors import GroupPrior, Prior
 from .sampler.adaptation import Adaptation
 from .sampler.chains import Chains
 from .sampler.checkpoint import Automatic, Checkpoint, Named
 from .sampler.record import Record
+from .screening import screen
 
 # Thinning leaves each chain this many draws, and all of them this many for each effective one.
 LEAST_KEPT, KEPT_PER_ESS = 250, 4
@@ -59,6 +61,9 @@ def fit(
     draws, and on until every group mean, group SD and subject effect meets `rhat`, and `ess`
     in bulk and tail. After `limit` sweeps of sampling it raises ConvergenceError instead.
 
+    A deadline, a window or a coarse clock that the model does not name, but that the trials show,
+    is modelled with a warning that says so, or else raises DataError.
+
     An interrupted fit goes on from its checkpoint when called again. That is a file in the user's
     cache folder, removed on success, unless `checkpoint` names another or is False.
     `resume` extends an earlier fit, or saved one, of the same model, trials and prior.
@@ -72,7 +77,9 @@ def fit(
     seed = int(np.random.default_rng(seed).integers(2**63))
     if not isinstance(prior, Prior | None):
         raise ValueError(f"prior must be a pmwg.Prior, not {prior!r}.")
-    trials = read_trials(trials)
+    model, trials, notes = screen(model, trials)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
     likelihood = model.bind(trials)
     group_prior = (prior or Prior()).bind(likelihood)
 
@@ -141,7 +148,10 @@ class _Run:
 
     def key(self, parameters: list[str], subjects: list[Any]) -> str:
         """Saved fits hold it, so it must not change."""
-        posterior = digest(parameters, subjects, list(self.prior))
+        *numbers, weights = self.prior
+        if self.likelihood.coefficients != self.likelihood.parameters or weights.shared:
+            numbers += [weights.coefficient, weights.weight.astype(np.float32), weights.shared]
+        posterior = digest(parameters, subjects, numbers)
         return digest(posterior, self.settings, self.seed, self.chains)
 
     @property
@@ -178,7 +188,8 @@ class _Run:
             and sorted(spellings(subjects)) == sorted(spellings(likelihood.subjects))
         ):
             raise refusal
-        record = Record.from_tree(fit, places(likelihood.subjects, among=subjects))
+        order = places(likelihood.subjects, among=subjects)
+        record = Record.from_tree(fit, order, likelihood.design.varying)
         last = record.latest.pooled()
         if not provenance.reproduces(likelihood, last.alpha, last.loglik):
             raise refusal

@@ -1,30 +1,28 @@
-"""The population from which subjects come: its prior, its log density and that density's gradient.
+"""The population from which subjects come: its log density, that density's gradient, and its draws.
 
-A subject's alpha is normal about `subject_mean`. The means are normal a priori. The covariance has
-Huang and Wand's (2013) prior: given half-normal spreads with variances df * scale**2, it is inverse
-Wishart with df + d - 1 degrees of freedom and the squared spreads on the diagonal of its scale.
-By Bartlett's decomposition, B = white * spread then has independent entries: standard normal below
-the diagonal, and chi with df + i degrees of freedom at place i on it.
+A subject's alpha is normal about W mu, where W holds what is constant within that subject. Its last
+few entries may be shared: those are W mu exactly, and the covariance is that of the first d.
 
-No other module knows any of this. The moves ask here for whatever they need of the population.
+The coefficients mu are normal a priori. The covariance has Huang and Wand's (2013) prior: given
+half-normal spreads with variances df * scale**2, it is inverse Wishart with df + d - 1 degrees of
+freedom and the squared spreads on the diagonal of its scale. By Bartlett's decomposition,
+B = white * spread then has independent entries: standard normal below the diagonal, and chi with
+df + i degrees of freedom at place i on it.
+
+The moves ask here for whatever they need of the population.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import invwishart
 
 from ._numerics import triangles
 from ._numerics.compilation import in_place, internal
-from ._numerics.special import exp
-from .models.likelihood import Likelihood
+from ._numerics.special import dot, exp
+from .priors import GroupPrior, Weights
 
 LOG_2, LOG_2_PI = math.log(2), math.log(2 * math.pi)
-
-type ByName = float | Mapping[str, float]
 
 
 class Group(NamedTuple):
@@ -33,80 +31,21 @@ class Group(NamedTuple):
     mu: np.ndarray
     white: np.ndarray  # lower triangular; white' white is the inverse of the covariance
     spread: np.ndarray
+    means: np.ndarray  # W mu, by subject and parameter
 
 
-# ---- The prior
-
-
-class GroupPrior(NamedTuple):
-    """A `Prior` with one entry a parameter."""
-
-    mean: np.ndarray
-    sd: np.ndarray
-    scale: np.ndarray
-    df: float
-
-    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Group means and their covariance."""
-        d = len(self.scale)
-        spread = np.sqrt(self.df) * self.scale * np.abs(rng.standard_normal(d))
-        unscaled = invwishart.rvs(self.df + d - 1, np.eye(d), random_state=rng)
-        return rng.normal(self.mean, self.sd), unscaled * np.outer(spread, spread)
-
-
-@dataclass(frozen=True)
-class Prior:
-    """Group means are normal(mean, sd); group SDs are half-t with `df` and `scale`.
-
-    All are on the sampler's scale. Give one number for every parameter, or a mapping from names
-    (`b1`, or `b` for all thresholds) to numbers; a parameter left out keeps the default.
-    """
-
-    mean: ByName = 0.0
-    sd: ByName = 3.0
-    scale: ByName = 1.0
-    df: float = 2.0
-
-    def bind(self, likelihood: Likelihood) -> GroupPrior:
-        mean, sd, scale = (self._expand(field, likelihood) for field in ("mean", "sd", "scale"))
-        positive = np.r_[sd, scale, self.df]
-        if not (np.isfinite(np.r_[mean, positive]).all() and (positive > 0).all()):
-            raise ValueError("A prior's numbers must be finite, and sd, scale and df above zero.")
-        return GroupPrior(mean, sd, scale, float(self.df))
-
-    def _expand(self, field: str, likelihood: Likelihood) -> np.ndarray:
-        given, names = getattr(self, field), likelihood.parameters
-        if not isinstance(given, Mapping):
-            if np.shape(given) not in [(), (len(names),)]:
-                raise ValueError(
-                    f"The prior's {field} needs one number, or one for each of {names}."
-                )
-            return np.full(len(names), given, float)
-        if unknown := [name for name in given if name not in names + likelihood.families]:
-            raise ValueError(
-                f"The prior's {field} names {unknown[0]!r}, which is no free parameter. "
-                f"The parameters are {', '.join(names)}."
-            )
-        default = getattr(Prior, field)
-        pairs = zip(names, likelihood.families, strict=True)
-        return np.array(
-            [given.get(own, given.get(family, default)) for own, family in pairs], float
-        )
+@internal
+def make_group(mu: np.ndarray, white: np.ndarray, spread: np.ndarray, weights: Weights) -> Group:
+    """It shares the three arrays."""
+    means = np.zeros((weights.weight.shape[1], weights.parameters))
+    for entry in range(len(weights.weight)):
+        i, coefficient = weights.parameter[entry], mu[weights.coefficient[entry]]
+        for s in range(len(means)):
+            means[s, i] += weights.weight[entry, s] * coefficient
+    return Group(mu, white, spread, means)
 
 
 # ---- The density
-
-
-def draw_subjects(
-    rng: np.random.Generator, mu: np.ndarray, sigma: np.ndarray, subjects: int
-) -> np.ndarray:
-    return rng.multivariate_normal(mu, sigma, subjects, method="cholesky")
-
-
-@in_place
-def subject_mean(group: Group, subject: int, parameter: int) -> float:
-    """What the population expects of a subject's alpha, which is the same for all."""
-    return group.mu[parameter]
 
 
 @in_place
@@ -115,7 +54,7 @@ def log_density(group: Group, alpha: np.ndarray, prior: GroupPrior) -> float:
 
     The posterior is this times the subjects' likelihoods.
     """
-    subjects, d = alpha.shape
+    subjects, d = len(alpha), len(group.spread)
     total = log_density_of_means(group.mu, prior)
     for i in range(d):
         total += _log_chi_density(group.spread[i] / (math.sqrt(prior.df) * prior.scale[i]), 1.0)
@@ -139,12 +78,12 @@ def log_density_of_means(mu: np.ndarray, prior: GroupPrior) -> float:
 
 @in_place
 def subject_term(group: Group, alpha: np.ndarray, s: int) -> float:
-    """The only part of `log_density` that depends on subject s's effects."""
+    """The only part of `log_density` that depends on subject s's own effects."""
     total = 0.0
-    for i in range(alpha.shape[1]):
+    for i in range(len(group.spread)):
         standardised = 0.0
         for j in range(i + 1):
-            standardised += group.white[i, j] * (alpha[s, j] - subject_mean(group, s, j))
+            standardised += group.white[i, j] * (alpha[s, j] - group.means[s, j])
         total -= standardised**2 / 2
     return total
 
@@ -157,38 +96,46 @@ def _log_chi_density(x: float, df: float) -> float:
 
 # ---- Its gradient, in non-centred coordinates
 #
-# A position is a matrix with a row a parameter and the columns [z | B | mu | log spread], where
-# alpha = mu + spread * solve(B, z) for each subject, and B's diagonal is held as logarithms.
+# A position is a matrix with a row a parameter and the columns [z | B | log spread | mu], where
+# alpha = W mu + spread * solve(B, z) for each subject, and B's diagonal is held as logarithms.
+# mu runs down as many columns as it needs, and a shared parameter's row holds nothing else.
 # A priori, all these entries are independent. Subjects run along rows, so that loops vectorise.
 
-MU, LOG_SPREAD = -2, -1  # columns of a position
+
+@in_place
+def _place_of(k: int, rows: int, n: int, d: int) -> tuple[int, int]:
+    """Where a position holds coefficient k."""
+    return k % rows, n + d + 1 + k // rows
 
 
 @internal
 def to_position(group: Group, alpha: np.ndarray) -> np.ndarray:
-    n, d = alpha.shape
-    position = np.zeros((d, n + d + 2))
+    (n, rows), d = alpha.shape, len(group.spread)
+    position = np.zeros((rows, _place_of(len(group.mu) - 1, rows, n, d)[1] + 1))
     for i in range(d):
         for j in range(i + 1):
             position[i, n + j] = group.white[i, j] * group.spread[j]
             for s in range(n):
-                position[i, s] += group.white[i, j] * (alpha[s, j] - group.mu[j])
+                position[i, s] += group.white[i, j] * (alpha[s, j] - group.means[s, j])
         position[i, n + i] = math.log(position[i, n + i])
-        position[i, MU], position[i, LOG_SPREAD] = group.mu[i], math.log(group.spread[i])
+        position[i, n + d] = math.log(group.spread[i])
+    for k in range(len(group.mu)):
+        position[_place_of(k, rows, n, d)] = group.mu[k]
     return position
 
 
 @internal
-def group_at(position: np.ndarray) -> Group:
-    d = len(position)
-    n = position.shape[1] - d - 2
-    mu, white, spread = np.zeros(d), np.zeros((d, d)), np.zeros(d)
+def group_at(position: np.ndarray, prior: GroupPrior) -> Group:
+    n, d = prior.weights.weight.shape[1], len(prior.scale)
+    mu, white, spread = np.zeros(len(prior.mean)), np.zeros((d, d)), np.zeros(d)
     for i in range(d):
-        mu[i], spread[i] = position[i, MU], math.exp(position[i, LOG_SPREAD])
+        spread[i] = math.exp(position[i, n + d])
         white[i, i] = math.exp(position[i, n + i]) / spread[i]
         for j in range(i):
             white[i, j] = position[i, n + j] / spread[j]
-    return Group(mu, white, spread)
+    for k in range(len(mu)):
+        mu[k] = position[_place_of(k, len(position), n, d)]
+    return make_group(mu, white, spread, prior.weights)
 
 
 @in_place
@@ -198,9 +145,11 @@ def log_density_of_position(group: Group, alpha: np.ndarray, prior: GroupPrior) 
 
 
 @in_place
-def fill_effects(position: np.ndarray, departure: np.ndarray, alpha: np.ndarray) -> None:
+def fill_effects(
+    position: np.ndarray, prior: GroupPrior, departure: np.ndarray, alpha: np.ndarray
+) -> None:
     """Fill `departure` with solve(B, z), and `alpha` with the effects, by parameter and subject."""
-    d, n = alpha.shape
+    (rows, n), d, weights = alpha.shape, len(prior.scale), prior.weights
     for i in range(d):
         for s in range(n):
             departure[i, s] = position[i, s]
@@ -208,11 +157,20 @@ def fill_effects(position: np.ndarray, departure: np.ndarray, alpha: np.ndarray)
             below = position[i, n + j]
             for s in range(n):
                 departure[i, s] -= below * departure[j, s]
-        per_diagonal = exp(-position[i, n + i])
-        mu, spread = position[i, MU], exp(position[i, LOG_SPREAD])
+        per_diagonal, spread = exp(-position[i, n + i]), exp(position[i, n + d])
         for s in range(n):
             departure[i, s] *= per_diagonal
-            alpha[i, s] = mu + spread * departure[i, s]
+            alpha[i, s] = spread * departure[i, s]
+    for i in range(d, rows):
+        for s in range(n):
+            alpha[i, s] = 0.0
+    for entry in range(len(weights.weight)):
+        i, mu = (
+            weights.parameter[entry],
+            position[_place_of(weights.coefficient[entry], rows, n, d)],
+        )
+        for s in range(n):
+            alpha[i, s] += weights.weight[entry, s] * mu
 
 
 @in_place
@@ -227,17 +185,20 @@ def fill_gradient(
 
     `slope` holds the log-likelihood's derivatives by alpha, and ends with those by z.
     """
-    d, n = slope.shape
+    (rows, n), d, weights = slope.shape, len(prior.scale), prior.weights
+    for k in range(len(prior.mean)):
+        place = _place_of(k, rows, n, d)
+        gradient[place] = (prior.mean[k] - position[place]) / prior.sd[k] ** 2
+    for entry in range(len(weights.weight)):
+        by_mu = dot(weights.weight[entry], slope[weights.parameter[entry]])
+        gradient[_place_of(weights.coefficient[entry], rows, n, d)] += by_mu
+
     for i in range(d - 1, -1, -1):
-        diagonal, spread = exp(position[i, n + i]), exp(position[i, LOG_SPREAD])
-        by_mu = by_spread = 0.0
+        diagonal, spread = exp(position[i, n + i]), exp(position[i, n + d])
+        by_spread, spread_variance = dot(slope[i], departure[i]), prior.df * prior.scale[i] ** 2
+        gradient[i, n + d] = spread * by_spread + 1 - spread**2 / spread_variance
         for s in range(n):
-            by_mu += slope[i, s]
-            by_spread += slope[i, s] * departure[i, s]
             slope[i, s] *= spread
-        spread_variance = prior.df * prior.scale[i] ** 2
-        gradient[i, MU] = by_mu - (position[i, MU] - prior.mean[i]) / prior.sd[i] ** 2
-        gradient[i, LOG_SPREAD] = spread * by_spread + 1 - spread**2 / spread_variance
 
         for k in range(i + 1, d):
             below = position[k, n + i]
@@ -248,9 +209,7 @@ def fill_gradient(
             gradient[i, s] = slope[i, s] - position[i, s]
 
         for j in range(i + 1):
-            by_entry = 0.0
-            for s in range(n):
-                by_entry -= slope[i, s] * departure[j, s]
+            by_entry = -dot(slope[i], departure[j])
             gradient[i, n + j] = by_entry - position[i, n + j]
         gradient[i, n + i] = prior.df + i + diagonal * (by_entry - diagonal)  # it is logged
 
@@ -263,11 +222,11 @@ def draw_covariance(
     rng: np.random.Generator, group: Group, alpha: np.ndarray, prior: GroupPrior
 ) -> None:
     """The inverse covariance is Wishart: Bartlett's triangle, divided by a root of the scatter."""
-    subjects, d = alpha.shape
+    subjects, d = len(alpha), len(group.spread)
     residuals = np.empty((subjects, d))
     for s in range(subjects):
         for i in range(d):
-            residuals[s, i] = alpha[s, i] - subject_mean(group, s, i)
+            residuals[s, i] = alpha[s, i] - group.means[s, i]
     scatter = triangles.gram(residuals)
     for i in range(d):
         scatter[i, i] += group.spread[i] ** 2
@@ -291,54 +250,76 @@ def draw_spreads(rng: np.random.Generator, group: Group, prior: GroupPrior) -> N
 def draw_means(
     rng: np.random.Generator, group: Group, alpha: np.ndarray, prior: GroupPrior
 ) -> None:
-    subjects, d = alpha.shape
-    precision, shift = triangles.gram(group.white), np.zeros(d)
-    for i in range(d):
-        shift[i] = prior.mean[i] / prior.sd[i] ** 2
-        for j in range(d):
-            for s in range(subjects):
-                shift[i] += precision[i, j] * alpha[s, j]
-            precision[i, j] *= subjects
-        precision[i, i] += 1 / prior.sd[i] ** 2
+    """All but the shared coefficients, which `alpha` fixes. `group.means` is left as it was."""
+    weights, count = prior.weights, len(group.mu) - prior.weights.shared
+    of_subjects, precision, shift = (
+        triangles.gram(group.white),
+        np.zeros((count, count)),
+        np.zeros(count),
+    )
+    for k in range(count):
+        precision[k, k] = 1 / prior.sd[k] ** 2
+        shift[k] = (prior.mean[k] - group.mu[k]) / prior.sd[k] ** 2
+    for entry in range(len(weights.weight)):
+        i, k = weights.parameter[entry], weights.coefficient[entry]
+        if k < count:
+            for s, j in np.ndindex(len(alpha), len(of_subjects)):
+                departure = alpha[s, j] - group.means[s, j]
+                shift[k] += weights.weight[entry, s] * of_subjects[i, j] * departure
+            for other in range(len(weights.weight)):
+                if weights.coefficient[other] < count:
+                    overlap = dot(weights.weight[entry], weights.weight[other])
+                    together = of_subjects[i, weights.parameter[other]]
+                    precision[k, weights.coefficient[other]] += overlap * together
     triangles.cholesky(precision)
     triangles.solve(precision, shift)
-    for i in range(d):
-        group.mu[i] = shift[i] + rng.standard_normal()
-    triangles.solve_transposed(precision, group.mu)
+    for k in range(count):
+        shift[k] += rng.standard_normal()
+    triangles.solve_transposed(precision, shift)
+    for k in range(count):
+        group.mu[k] += shift[k]
 
 
-# ---- What proposals and starts need of it
+# ---- What proposals need of it
 
 
 @internal
-def root_precision_of_means(group: Group, prior: GroupPrior, roots: np.ndarray) -> np.ndarray:
-    """A root of the means' precision, were the subjects' likelihoods Gaussian and integrated out.
+def root_precision_of_means(prior: GroupPrior, data: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    """A root of mu's precision, were the subjects' likelihoods Gaussian and integrated out.
 
-    `roots` holds a root of each subject's precision given the group. No mean enters.
+    For each subject, `data` holds the precision of their likelihood, and `roots` a root of that of
+    their own effects given the group. No mean enters.
     """
-    precision, d = triangles.gram(group.white), len(group.white)
-    total = np.zeros((d, d))
+    weights, rows, d = prior.weights, data.shape[1], roots.shape[1]
+    total, lost, left = (
+        np.zeros((len(prior.sd), len(prior.sd))),
+        np.empty((rows, d)),
+        np.empty((rows, rows)),
+    )
     for s in range(len(roots)):
-        lost = precision.copy()  # to the uncertainty about this subject
-        for i in range(d):
+        for i in range(rows):
+            for j in range(d):
+                lost[i, j] = data[s, i, j]  # to the uncertainty about this subject
             triangles.solve(roots[s], lost[i])
             for j in range(i + 1):
-                total[i, j] += precision[i, j]
-                for k in range(d):
-                    total[i, j] -= lost[i, k] * lost[j, k]
-    for i in range(d):
-        total[i, i] += 1 / prior.sd[i] ** 2
+                left[i, j] = left[j, i] = data[s, i, j] - dot(lost[i], lost[j])
+        for entry, other in np.ndindex(len(weights.weight), len(weights.weight)):
+            together = left[weights.parameter[entry], weights.parameter[other]]
+            together *= weights.weight[entry, s] * weights.weight[other, s]
+            total[weights.coefficient[entry], weights.coefficient[other]] += together
+    for k in range(len(total)):
+        total[k, k] += 1 / prior.sd[k] ** 2
     triangles.cholesky(total)
     return total
 
 
 @internal
-def shifted_means(group: Group, step: np.ndarray) -> np.ndarray:
-    """The mu under which every `subject_mean` is greater by this step."""
+def lifted(group: Group, step: np.ndarray, weights: Weights) -> Group:
+    """The group in which every subject's means are greater by this step."""
     mu = group.mu.copy()
-    for i in range(len(step)):
-        mu[i] += step[i]
-    return mu
+    for k in range(len(mu)):
+        mu[k] += dot(weights.lift[k], step)
+    return make_group(mu, group.white, group.spread, weights)
 
 
 @in_place
@@ -347,37 +328,3 @@ def rescale(group: Group, i: int, factor: float) -> None:
     group.spread[i] *= factor
     for k in range(len(group.white)):
         group.white[k, i] /= factor
-
-
-class Estimate(NamedTuple):
-    """A rough population without correlations, for the search for a start."""
-
-    mu: np.ndarray
-    variance: np.ndarray
-
-    @classmethod
-    def around(cls, alpha: np.ndarray) -> "Estimate":
-        return cls(np.median(alpha, axis=0), np.ones(alpha.shape[1]))
-
-    @property
-    def subject_means(self) -> np.ndarray:
-        """It broadcasts against `alpha`."""
-        return self.mu
-
-    def improved(self, alpha: np.ndarray, uncertainty: np.ndarray, prior: GroupPrior) -> "Estimate":
-        """One step of EM, from the subjects' estimates and the variances of those."""
-        subjects = len(alpha)
-        mu = alpha.sum(axis=0) / self.variance + prior.mean / prior.sd**2
-        mu /= subjects / self.variance + prior.sd**-2
-        squares = ((alpha - mu) ** 2 + uncertainty).sum(axis=0)
-        return Estimate(mu, (squares + (0.5 * prior.scale) ** 2) / (subjects + 1))
-
-    def as_group(self) -> Group:
-        return Group(self.mu, np.diag(self.variance**-0.5), np.sqrt(self.variance))
-
-
-def dispersed(rng: np.random.Generator, estimate: Group) -> Group:
-    """A start that is off from an `Estimate` by about one of its SDs, and a factor of e in each."""
-    mu = estimate.mu + estimate.spread * rng.standard_normal(len(estimate.mu))
-    spread = estimate.spread * np.exp(rng.standard_normal(len(estimate.spread)))
-    return Group(mu, np.diag(1 / spread), spread)

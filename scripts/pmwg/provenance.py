@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,8 @@ import xarray as xr
 from .io.labels import codes, places, spellings
 from .io.trials import read_trials
 from .models import BUILT_IN
-from .models.likelihood import AnyModel, Likelihood
-from .models.process import Process
+from .models.likelihood import Likelihood
+from .models.options import RECORDING, AnyModel
 from .sampler.state import State
 from .simulation import effects
 
@@ -29,9 +29,10 @@ FITTED = "observed_data/fitted"  # where the fit's own trials go when others are
 
 
 def attributes(model: AnyModel, trials: pl.DataFrame) -> dict[str, str]:
-    """A fit's `model` and `times`. A reader's own model is code, so only its kind is kept."""
+    """A fit's `model` and `times`. Of a reader's own model, only how it was recorded is kept."""
     description = {"kind": type(model).__name__}
-    if isinstance(model, Process) and type(model) in BUILT_IN.values():
+    description |= {name: getattr(model, name) for name in RECORDING if hasattr(model, name)}
+    if type(model) in BUILT_IN.values():
         description |= {field.name: getattr(model, field.name) for field in fields(model)}
     return {
         "model": json.dumps(description, default=_for_json),
@@ -43,10 +44,23 @@ def model_of(fit: xr.DataTree) -> AnyModel:
     """The built-in model that was fitted."""
     options = json.loads(fit.attrs.get("model", "{}"))
     kind = options.pop("kind", None)
-    if not (kind in BUILT_IN and options):
+    if not (kind in BUILT_IN and "vary" in options):
         which = "A fit of a model of your own" if kind else "A fit saved by version 1.0.0"
         raise ValueError(f"{which} does not hold its model. Pass the model and the trials.")
     return BUILT_IN[kind](**options)
+
+
+def as_recorded(model: AnyModel, fit: xr.DataTree) -> AnyModel:
+    """The model with what `fit` found of a deadline, a window or a clock, where it names none."""
+    found = json.loads(fit.attrs.get("model", "{}"))
+    unset = [name for name in RECORDING if getattr(model, name, False) is None]
+    options = {name: found.get(name) for name in unset}
+    if model.trimmed and found.get("trimmed"):
+        pairs = zip(model.trimmed, found["trimmed"], strict=True)
+        options["trimmed"] = tuple(theirs if ours is None else ours for ours, theirs in pairs)
+    if found.get("deadline") is False:  # its missed trials had been removed
+        options["deadline"] = False
+    return replace(model, **options)
 
 
 def used_columns(
@@ -84,7 +98,7 @@ def observed_data(trials: pl.DataFrame, columns: Collection[str]) -> xr.Dataset:
         column, variable_of[name] = trials[name], None
         is_plain_number = column.dtype.is_integer() or column.dtype.is_float()
         if column.dtype == pl.String:
-            values = as_array(column.fill_null(""), object)
+            values = as_array(column, object)
         elif is_plain_number or (column.dtype == pl.Boolean and not column.has_nulls()):
             values = column.to_numpy()
         else:
@@ -126,38 +140,37 @@ def holds_trials(fit: xr.DataTree) -> bool:
     return bool(variables) and None not in variables
 
 
-def refuse_another_model(
-    fit: xr.DataTree,
-    model: AnyModel,
-    trials: pl.DataFrame,
-    likelihood: Likelihood,
-    are_its_own: bool,
-) -> None:
-    """Raise ValueError unless the fit's draws apply to this model of these trials.
+def bind_as_fitted(
+    fit: xr.DataTree, model: AnyModel, trials: pl.DataFrame, are_its_own: bool
+) -> Likelihood:
+    """The likelihood of these trials, or ValueError unless the fit's draws apply to this model.
 
     On the fit's own trials the model must give the fit's own log-likelihoods. That holds of any
     way to write the same model, a reader's code included, and of no other. `are_its_own` says
     that the trials came from `trials_of`, so that they need not be read and bound again.
     """
     refusal = ValueError("That fit is not of this model. Pass the model that was fitted.")
-    if holds_trials(fit) and _has_all_its_subjects(fit):
+    if holds_trials(fit):
+        own = trials if are_its_own else trials_of(fit)
         try:
-            fitted = likelihood if are_its_own else model.bind(trials_of(fit))
-            is_same = _is_likelihood_of(fit, fitted)
+            fitted = model.bind(own)
+            check = _is_likelihood_of if _has_all_its_subjects(fit) else _has_parameters_of
+            is_same = check(fit, fitted)
         except (ValueError, RuntimeError) as error:  # it wants another column
             raise refusal from error
-        if is_same and spellings(fitted.responses) != spellings(likelihood.responses):
-            raise ValueError(
-                f"The fit's responses are {fitted.responses}, and these trials' are "
-                f"{likelihood.responses}. Use its labels, and list them all with `responses`."
-            )
-    elif (ours := attributes(model, trials))["times"] == fit.attrs["times"]:
-        is_same = _is_likelihood_of(fit, likelihood)
-    else:  # nothing is left to go by but the names and, after format 1, the description
-        is_described = fit.attrs.get("model", ours["model"]) == ours["model"]
-        is_same = is_described and _has_parameters_of(fit, likelihood)
+        likelihood = fitted if are_its_own or not is_same else model.bind(trials, fitted=own)
+    else:
+        likelihood, ours = model.bind(trials), attributes(model, trials)
+        if ours["times"] == fit.attrs["times"]:
+            is_same = _is_likelihood_of(fit, likelihood)
+        elif model.formula:
+            raise ValueError("A formula's contrasts and centres need the trials that were fitted.")
+        else:  # nothing is left to go by but the names and, after format 1, the description
+            is_described = fit.attrs.get("model", ours["model"]) == ours["model"]
+            is_same = is_described and _has_parameters_of(fit, likelihood)
     if not is_same:
         raise refusal
+    return likelihood
 
 
 def _has_all_its_subjects(fit: xr.DataTree) -> bool:
@@ -194,9 +207,13 @@ def what_differs(fit: xr.DataTree, ours: Mapping[str, str]) -> str:
 
 
 def as_array(column: pl.Series, text: type = str) -> np.ndarray:
-    """Text goes by way of its distinct labels, so that no Python string is made for each trial."""
+    """A missing value is NaN, or empty text.
+
+    Text goes by way of its distinct labels, so that no Python string is made for each trial.
+    """
     if column.dtype != pl.String:
         return column.to_numpy()
+    column = column.fill_null("")
     labels = column.unique().to_list()
     return np.array(labels, text)[codes(column, labels)]
 

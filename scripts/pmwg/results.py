@@ -10,8 +10,10 @@ from . import provenance
 from .diagnostics import group_sds
 from .io.sources import Source
 from .io.trials import read_trials
-from .models.likelihood import AnyModel, Likelihood
+from .models.likelihood import Likelihood
 from .models.links import LINKS, to_natural
+from .models.options import AnyModel
+from .screening import without_unexplained_misses
 from .simulation import Seed, effects
 
 EACH_TRIAL = ("chain", "draw", "trial")
@@ -21,13 +23,15 @@ MAX_BYTES = 1_600_000_000  # of all the values by draw and trial that one call m
 def derived(fit: xr.DataTree) -> xr.Dataset:
     """The posterior, `theta_sd`, `theta_cor` and, in natural units, `median` and `subject_value`.
 
-    A group mean taken to natural units is the group's median, not its mean.
+    A group mean taken to natural units is the group's median, not its mean. A formula's slopes
+    and contrasts stay on the sampler's scale.
     """
     draws = fit["posterior"].to_dataset()
-    links = np.array([LINKS.index(link) for link in fit.attrs["links"].split()])
     sd = group_sds(draws)
 
     def natural(x: xr.DataArray) -> xr.DataArray:
+        names = fit.attrs["coefficient_links" if "coefficient" in x.dims else "links"].split()
+        links = np.array([LINKS.index(name) for name in names])
         flat = np.array(x.values.reshape(-1, len(links)), order="C")
         return x.copy(data=to_natural(flat, links).reshape(x.shape))
 
@@ -95,10 +99,10 @@ def _bind(
         return _bind(None, source, model)
     if not isinstance(fit, xr.DataTree):
         raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
-    model = provenance.model_of(fit) if model is None else model
+    model = provenance.model_of(fit) if model is None else provenance.as_recorded(model, fit)
     trials = provenance.trials_of(fit) if source is None else read_trials(source)
-    likelihood = model.bind(trials)
-    provenance.refuse_another_model(fit, model, trials, likelihood, are_its_own=source is None)
+    trials = without_unexplained_misses(model, trials)
+    likelihood = provenance.bind_as_fitted(fit, model, trials, are_its_own=source is None)
     return fit, trials, likelihood
 
 

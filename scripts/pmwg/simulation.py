@@ -5,11 +5,13 @@ import polars as pl
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from .group import Prior, draw_subjects
+from . import labelled
 from .io.labels import places
 from .io.sources import Source
 from .io.tables import read_table
-from .models.likelihood import AnyModel, Likelihood
+from .models.likelihood import Likelihood
+from .models.options import AnyModel
+from .priors import Prior
 
 type Seed = int | np.random.Generator
 
@@ -26,36 +28,44 @@ def draw_truth(
     """`theta_mu`, `theta_sig` and `alpha` for the subjects of a design, on the sampler's scale.
 
     The group is drawn from `prior`, or given as `mu` (by name, or in the model's order) and
-    `sigma` (a covariance matrix in that order).
+    `sigma` (a covariance matrix of a subject's parameters, without the shared ones).
     """
     rng, likelihood = np.random.default_rng(seed), model.bind(_read(design))
-    names = likelihood.parameters
+    layout, names = likelihood.design, likelihood.coefficients
     if (mu is None) != (sigma is None) or (mu is None) == (prior is None):
         raise ValueError("Give either a prior, or both mu and sigma.")
     if prior:
         mu, sigma = prior.bind(likelihood).draw(rng)
-    elif isinstance(mu, dict):
-        if set(mu) != set(names):
-            raise ValueError(f"mu names {list(mu)}, but the parameters are {names}.")
-        mu = [mu[name] for name in names]
-    mu, sigma = np.array(mu, float), np.array(sigma, float)
-    if (mu.shape, sigma.shape) != ((len(names),), (len(names),) * 2):
-        raise ValueError(f"mu needs an entry, and sigma a row and a column, for each of {names}.")
-    alpha = draw_subjects(rng, mu, sigma, len(likelihood.subjects))
+    else:
+        if isinstance(mu, dict):
+            if set(mu) != set(names):
+                raise ValueError(f"mu names {list(mu)}, but the parameters are {names}.")
+            mu = [mu[name] for name in names]
+        mu, sigma = np.array(mu, float), np.array(sigma, float)
+        if (mu.shape, sigma.shape) != ((len(names),), (layout.varying,) * 2):
+            raise ValueError(
+                f"mu needs an entry for each of {names}, and sigma a row and a column for each of "
+                f"{likelihood.parameters[: layout.varying]}."
+            )
+        mu = np.r_[np.zeros(layout.means.adjustments), mu]
+    alpha = layout.means.weights @ mu
+    departures = rng.multivariate_normal(np.zeros(len(sigma)), sigma, len(alpha), method="cholesky")
+    alpha[:, : layout.varying] += departures
+    parameters = dict.fromkeys(["parameter", "parameter2"], likelihood.parameters)
     return xr.Dataset(
         {
-            "theta_mu": ("parameter", mu),
-            "theta_sig": (("parameter", "parameter2"), sigma),
+            "theta_mu": labelled.means(layout, mu),
+            "theta_sig": labelled.covariance(layout, sigma),
             "alpha": (("subject", "parameter"), alpha),
         },
-        {"subject": likelihood.subjects, "parameter": names, "parameter2": names},
+        {"subject": likelihood.subjects} | parameters,
     )
 
 
 def simulate(
     model: AnyModel, design: Source, alpha: xr.DataArray | ArrayLike, *, seed: Seed = 0
 ) -> pl.DataFrame:
-    """The design with a simulated `rt` and `resp` for each row.
+    """The design with a simulated `rt` and `resp` for each row, or nulls for a missed trial.
 
     `alpha` holds the subject effects on the sampler's scale: labelled, as from `draw_truth`, or
     as a matrix with a row a subject.
@@ -63,7 +73,7 @@ def simulate(
     design = _read(design)
     likelihood = model.bind(design)
     rt, resp = likelihood.simulate(np.random.default_rng(seed), effects(alpha, likelihood))
-    return design.with_columns(rt=rt, resp=resp)
+    return design.with_columns(rt=pl.Series(rt, nan_to_null=True), resp=resp)
 
 
 def _read(design: Source) -> pl.DataFrame:

@@ -55,7 +55,7 @@ def test_two_contaminants_move_no_group_mean():
 
 @pytest.mark.parametrize("share", [0.08, 0.12])
 def test_fast_guesses_do_not_trap_t0_below_them(share):
-    options = {"stimulus": "stim", "fixed": {"sv": 0, "z": 0.5}}
+    options = {"stimulus": "stim", "fixed": {"sv": 0, "z": 0.5}, "trimmed": False}
     design = pl.DataFrame({"subject": np.repeat(range(6), 400), "stim": [1, 2] * 1200})
     alpha, rng = [[np.log(1.2), 2, np.log(0.45)]] * 6, np.random.default_rng(0)
     trials = pmwg.simulate(pmwg.DDM(**options, contaminant=0), design, alpha)

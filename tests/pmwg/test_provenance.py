@@ -97,7 +97,7 @@ def test_relabelled_responses_cannot_swap_a_diffusion_models_boundaries():
     fit = rough(pmwg.DDM(), FEW[::4])
     swapped = FEW[::4].with_columns(pl.col("resp").replace_strict({1: "word", 2: "nonword"}))
     for trials in (swapped, swapped[1:]):
-        with pytest.raises(ValueError, match="Use its labels"):
+        with pytest.raises(ValueError, match="Use the same labels"):
             pmwg.log_likelihood(fit, trials)
 
 

@@ -9,9 +9,9 @@ import pytest
 import xarray as xr
 from conftest import copy_of, shell
 
-from benchmarks import timing
+from benchmarks import published, ranks, timing
 from benchmarks import vowels as benchmark
-from scripts import stan
+from scripts import paths, stan
 
 
 def test_the_time_of_a_child_process_counts():
@@ -44,3 +44,17 @@ def test_the_command_writes_a_table(tmp_path, shown):
         assert ours["ns_per_trial"] > 0
         for peer in peers:
             assert "skipped" in peer["note"] or peer["loglik"] == pytest.approx(ours["loglik"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", ranks.STUDIES)
+def test_ranks_are_uniform_for_the_right_model_alone(study, monkeypatch, tmp_path):
+    monkeypatch.setattr(paths, "CACHE", tmp_path)
+    right, control = (ranks.verdict(study, 30, is_control) for is_control in (False, True))
+    assert right["failed"] == control["failed"] == 0
+    assert right["least_p"] > 0.002 / right["quantities"] > control["least_p"]
+
+
+def test_a_published_comparison_is_skipped_without_its_file(monkeypatch, tmp_path):
+    monkeypatch.setattr(published, "RAW", tmp_path)
+    assert published.compare()["note"].str.starts_with("skipped").to_list() == [True] * 4

@@ -1,6 +1,6 @@
 """Every example and command in the README and the manual is run, here or by a test that it names.
 
-A page's `python` blocks run in order, in one process and an empty folder that holds `trials.csv`.
+A page's `python` blocks run in order, in one process and an empty folder.
 A line of an `sh` block is run too, unless `.ci/run` or another test has it. On the line before a
 block, `<!-- tested by tests/FILE::TEST -->` hands it to that test by way of the fixture `shown`,
 and `<!-- untested -->` excuses it if the page says so. The render runs `{python}` chunks.
@@ -11,7 +11,6 @@ import re
 import subprocess
 import sys
 
-import polars as pl
 import pytest
 from documented import BLOCK, PAGES, ROOT, blocks, handed_to
 
@@ -38,8 +37,6 @@ def check(text, folder):
 
 
 def run_examples(code, folder):
-    trials = pl.read_csv(ROOT / "tests/reference/blog-trials.csv")
-    trials.filter(pl.col("subject") <= 4).write_csv(folder / "trials.csv")
     (folder / "examples.py").write_text(code)
     apart = {"PYTHONPATH": str(ROOT), "SFR_REPORT": str(folder), "MPLBACKEND": "agg"}
     succeed([sys.executable, "examples.py"], cwd=folder, env=os.environ | apart)

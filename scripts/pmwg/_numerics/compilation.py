@@ -17,6 +17,7 @@ from numba.extending import intrinsic, register_jitable
 _PACKAGE = __name__.removesuffix("_numerics.compilation")
 _ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
 _OPTIONS: dict[str, Any] = _ARITHMETIC | {"no_cfunc_wrapper": True}
+_IN_PLACE: dict[str, Any] = _OPTIONS | {"_nrt": False}
 
 
 @cache
@@ -61,21 +62,34 @@ def in_place(function: Callable[..., Any]) -> Any:
 
     Numba then counts no references, each of which costs as much as a trial's density.
     """
-    return register_jitable(_nrt=False, **_OPTIONS)(function)
+    return register_jitable(**_IN_PLACE)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile into the body of each caller, as a vectorised loop needs."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+    """As `in_place`, but compiled into the body of each caller, as a vectorised loop needs."""
+    return numba.njit(function, forceinline=True, **_IN_PLACE)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """As `inlined`, and free to add in any order, so that a loop which sums is vectorised."""
+    options: dict[str, Any] = _IN_PLACE | {"fastmath": {"contract", "nsz", "reassoc"}}
+    return numba.njit(function, forceinline=True, **options)
+
+
+def named_apart(function: Callable[..., Any], owner: type, *kind: bool) -> Callable[..., Any]:
+    """Name a closure for what it closes over. Code from disk finds its functions by name."""
+    flags = "".join(f"{flag:d}" for flag in kind)
+    module = hashlib.sha256(owner.__module__.encode()).hexdigest()[:4]
+    function.__qualname__ = f"{function.__name__}_{owner.__name__}_{module}{flags}"
+    return function
 
 
 def addressable(function: Callable[..., int], arguments: Any, owner: type) -> CFunc:
     """Compile now, for arguments of these types, to a function with an `address` for a `caller`.
 
-    It may be a closure over the functions of a class, its `owner`. It is kept on disk only if
-    that class is in this package, since an edit anywhere else would go unnoticed.
+    It is a closure over the functions of a class, its `owner`, and is `named_apart`. It is kept on
+    disk only if that class is in this package, since an edit anywhere else would go unnoticed.
     """
-    function.__qualname__ = f"{function.__name__}_{owner.__name__}"
     result = CFunc(function, (tuple(arguments), types.int64), {}, _ARITHMETIC | {"_nrt": False})
     if owner.__module__.startswith(_PACKAGE):
         _keep_on_disk(result, function)

@@ -5,13 +5,13 @@ polynomials without branches, so the compiler runs four or eight trials at once.
 """
 
 import math
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
-from .compilation import inlined
+from .compilation import inlined, summing
 
 
 @inlined
@@ -38,6 +38,23 @@ def _exp2(power: float) -> float:
 def exp(x: float) -> float:
     """e to the x, within 1e-13 relative; x is clamped to [-700, 700]."""
     return _exp2(min(max(x, -700.0), 700.0) * _LOG2_E)
+
+
+def _fit_in_squares(function: Any) -> tuple[float, ...]:
+    """An even function on (-1/2, 1/2), as a polynomial in the square of its argument."""
+    fitted = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), 7, (0, 0.25))
+    return tuple(fitted.convert(kind=Polynomial).coef.tolist())
+
+
+_SINE = _fit_in_squares(lambda x: np.cos(np.pi * x) / (0.25 - x * x))
+_COSINE = _fit_in_squares(lambda x: np.sin(np.pi * x) / x)
+
+
+@inlined
+def sin_cos_pi(z: float) -> tuple[float, float]:
+    """The sine and the cosine of pi z, within 1e-13 relative, for z from 0 to 1."""
+    x = 0.5 - z
+    return z * (1.0 - z) * _polynomial(x * x, _SINE), x * _polynomial(x * x, _COSINE)
 
 
 def _fit_mills_ratio(degree: int) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -68,7 +85,16 @@ def normal(z: float) -> tuple[float, float]:
     return density, density * mills_ratio(x)
 
 
-@numba.njit(fastmath={"reassoc"})
+@summing
+def dot(x: np.ndarray, y: np.ndarray) -> float:
+    """For short vectors, where calling BLAS would cost more than the arithmetic."""
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * y[i]
+    return total
+
+
+@summing
 def sum_of_logs(x: np.ndarray) -> float:
     """For positive numbers: add their binary exponents, and multiply a thousand mantissas a log."""
     total = 0.0

@@ -48,7 +48,10 @@ class Table:
             frame=self.frame.filter(~mask),
             rows=self.rows.filter(~mask),
             left_out=pl.concat([self.left_out, pl.DataFrame(record)]).sort("row"),
-        )._typed()
+        ).typed()
+
+    def with_columns(self, *columns: pl.Expr | pl.Series) -> Self:
+        return replace(self, frame=self.frame.with_columns(*columns))
 
     def require(self, *columns: str) -> Self:
         """Drop the rows that have no value in one of these columns."""
@@ -90,7 +93,7 @@ class Table:
         total = len(self.frame) + len(self.left_out)
         return f"{self.name}: kept {len(self.frame):,} of {total:,} rows{''.join(reasons)}."
 
-    def _typed(self) -> Self:
+    def typed(self) -> Self:
         """Give each column the type that its remaining rows allow."""
         return replace(self, frame=pl.DataFrame([self._type(column) for column in self.frame]))
 
@@ -118,6 +121,18 @@ def read_table(
     These columns come first, and rows with no value in one of them are left out. The names in
     `optional` may lack values or be absent altogether. All other named columns follow.
     """
+    table = read_cells(source, labels=labels, numbers=numbers, optional=optional)
+    return table.typed().require(*(new for new in (*labels, *numbers) if new not in optional))
+
+
+def read_cells(
+    source: Source,
+    *,
+    labels: Mapping[str, str],
+    numbers: Mapping[str, str],
+    optional: Collection[str] = (),
+) -> Table:
+    """As `read_table`, but a file's cells are still text, and only empty rows are left out."""
     wanted = {**labels, **numbers}
     name, headers, cells, first_row, is_file = read_sheet(source, list(wanted.values()))
     known = {loose(header) for header in headers}
@@ -138,7 +153,7 @@ def read_table(
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.any():
         raise DataError(f"{name} has no rows below its header. Check that it was saved whole.")
-    table = Table(
+    return Table(
         frame.filter(filled),
         name,
         headers={new: headers[at] for new, at in places.items()},
@@ -147,4 +162,3 @@ def read_table(
         labels=tuple(labels),
         numbers=tuple(numbers),
     )
-    return table._typed().require(*(new for new in wanted if new not in optional))

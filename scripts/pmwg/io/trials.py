@@ -2,15 +2,19 @@
 
 import warnings
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
+from . import outcomes
+from .columns import DataError
 from .sources import Source
-from .tables import Table, read_table
+from .tables import Table, read_cells
 from .units import TimeScale
 
 SECONDS = TimeScale("response times", "s", least_median=0.02, greatest_median=60.0)
 OTHER_UNIT = 200  # a time this many times the median, or this fraction of it, may be in one
+CODES = [99.0, 999.0, 9999.0]  # for a missed trial; `fit` finds them piled up at the end
 
 
 def read_trials(
@@ -20,14 +24,22 @@ def read_trials(
     rt: str = "rt",
     resp: str = "resp",
     unit: str = "s",
+    missed: Any = (),
+    correct: str | None = None,
+    error: str | None = None,
 ) -> pl.DataFrame:
     """Trials in their own order: `subject`, `rt` in seconds, `resp`, then the other columns.
 
     `source` is a path to a CSV, TSV or xlsx file, or a polars or pandas frame. `subject`, `rt`
     and `resp` name its columns (`subject=None` if it is one person's), and `unit` is "s" or "ms".
-    Trials with no subject, no response or no positive time are left out, with a warning.
+    In place of `resp`, `correct` or `error` names a column that says only which trials were so.
+
+    A trial with no response stays, with a null `resp`. `missed` lists the codes for one, in either
+    column. Trials with no subject, or with a response and no positive time, are left out, with a
+    warning.
     """
-    table = trial_table(source, subject=subject, rt=rt, resp=resp, unit=unit)
+    options = {"unit": unit, "missed": missed, "correct": correct, "error": error}
+    table = trial_table(source, subject=subject, rt=rt, resp=resp, **options)
     if len(table.left_out):
         warnings.warn(table.report(), stacklevel=2)
     return table.frame
@@ -40,18 +52,32 @@ def trial_table(
     rt: str = "rt",
     resp: str = "resp",
     unit: str = "s",
+    missed: Any = (),
+    correct: str | None = None,
+    error: str | None = None,
 ) -> Table:
     """As `read_trials`, but in place of a warning the Table records what was left out."""
     SECONDS.check_name(unit)
+    if correct and error:
+        raise DataError("Name the column as `correct` or as `error`, and not both.")
+    resp = correct or error or resp
     labels = {"resp": resp} if subject is None else {"subject": subject, "resp": resp}
-    table = read_table(source, labels=labels, numbers={"rt": rt})
-    frame = table.frame
+    table = outcomes.blank_missed(read_cells(source, labels=labels, numbers={"rt": rt}), missed)
+    table = table.typed()
     if subject is None:
-        frame = frame.with_columns(subject=pl.lit(1, pl.Int64))
-    table = replace(table, frame=frame.select("subject", "rt", pl.exclude("subject", "rt")))
+        table = table.with_columns(pl.lit(1, pl.Int64).alias("subject"))
+    frame = table.frame.select("subject", "rt", pl.exclude("subject", "rt"))
+    table = outcomes.blank_untimed(replace(table, frame=frame).require("subject"))
     table.limit_subjects("subject")
+    meaning = outcomes.accuracy_by_header(table.headers["resp"])
+    if correct or error or (meaning and outcomes.is_yes_or_no(table.frame["resp"])):
+        table = outcomes.as_accuracy(table, "correct" if correct else "error" if error else meaning)
 
-    time = pl.col("rt")
+    time, has_response = pl.col("rt"), pl.col("resp").is_not_null()
+    for column in ("resp", "rt"):
+        is_empty = pl.col(column).is_null() & pl.col(column).is_null().all()
+        table.refuse(is_empty, column, "is missing, and no usable row is left. Check the column.")
+    table = table.leave_out(time.is_null() & has_response, "rt", "missing")
     negative = table.frame["rt"].filter(table.frame["rt"] < 0)
     if negative.n_unique() > max(3, 0.05 * len(frame)):
         signed = "is one of many negative times. If the sign codes the response, drop the sign."
@@ -61,7 +87,7 @@ def trial_table(
     seconds = SECONDS.convert(table, "rt", unit)
     _refuse_mixed_units(table, seconds)
     table.refuse_slips("subject", "resp")
-    return replace(table, frame=table.frame.with_columns(rt=seconds))
+    return table.with_columns(seconds)
 
 
 def _refuse_mixed_units(table: Table, seconds: pl.Series) -> None:
@@ -70,6 +96,7 @@ def _refuse_mixed_units(table: Table, seconds: pl.Series) -> None:
     credible = SECONDS.is_credible(time)
     median = table.frame.select(time.filter(credible).median()).item()
     is_wild = ~credible & ~(time / median).is_between(1 / OTHER_UNIT, OTHER_UNIT)
+    is_wild &= ~time.is_in(CODES)
     wild = table.frame.select("subject", wild=is_wild)
     count, share = pl.sum("wild").over("subject"), pl.mean("wild").over("subject")
     many = wild.select(pl.col("wild") & (count >= 5) & (share >= 0.1)).to_series()

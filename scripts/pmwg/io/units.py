@@ -31,8 +31,8 @@ class TimeScale:
     def convert(self, table: Table, column: str, unit: str) -> pl.Series:
         """A column that is said to be in `unit`, in ours. DataError if its median belies that."""
         given = table.frame[column].to_numpy()
-        times = pl.Series(column, self._converted(given, unit))
-        middle = np.quantile(given, 0.5, method="lower")
+        times = pl.Series(column, self._converted(given, unit), nan_to_null=True)
+        middle = np.nanquantile(given, 0.5, method="lower")
         median, otherwise = (self._converted(middle, u) for u in (unit, _other(unit)))
         if not self.least_median <= median <= self.greatest_median:
             remedy = f"Convert the column to {NAMES[self.unit]}."

@@ -1,216 +1,206 @@
-"""The likelihood of a built-in model, computed cell by cell.
+"""A built-in model's trials, sorted into the cells that its kernel computes."""
 
-A cell is one subject's trials with the same condition and response. They share their parameters,
-so the density is a loop over response times alone, which the compiler vectorises.
-"""
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numba import typeof, types
 
-from .._numerics.compilation import addressable, caller, compiled
-from .._numerics.special import sum_of_logs
 from ..io.labels import codes
-from . import observation
-from .design import Design
+from . import kernel
+from .design import Coding, Design, cross
+from .kernel import LANES, MISSED, Cells, Predictors, evaluate
 from .likelihood import Likelihood
-from .links import inverse_link, to_natural
+from .links import IDENTITY, from_natural, link_of, to_natural
+from .observation import Recording, contaminate
 
 if TYPE_CHECKING:
     from .process import Process
-
-LANES = 8  # a cell is computed in whole vectors, running over into the next cell
 
 # Guesses at t0, as a share of a quantile of the subject's times. With contaminants, t0 has one
 # mode below any cluster of fast guesses and another above it.
 T0_GUESSES = {0.0: 0.6}
 T0_GUESSES_WITH_CONTAMINANTS = {0.05: 0.6, 0.1: 0.9, 0.2: 0.9, 0.3: 0.9}
 
-_kernels: dict[type, Any] = {}  # compiled, for each process
-
-
-class Cells(NamedTuple):
-    """The trials, sorted by cell, as plain arrays for compiled code. The default has none."""
-
-    # By parameter
-    constants: np.ndarray = np.zeros(0)  # each one's fixed value, or NaN
-    free: np.ndarray = np.zeros(0, int)  # the places of the free ones among them all
-    links: np.ndarray = np.zeros(0, int)  # of the free ones
-    # By subject, with one more entry that ends the last
-    first_cell: np.ndarray = np.zeros(0, int)
-    # By cell
-    first_trial: np.ndarray = np.zeros(0, int)  # likewise
-    response: np.ndarray = np.zeros(0, int)
-    correct: np.ndarray = np.zeros(0, int)
-    t0_place: np.ndarray = np.zeros(0, int)  # which parameter is its t0
-    places: np.ndarray = np.zeros((0, 0, 0), int)  # and which its others, by accumulator and family
-    # By trial
-    rt: np.ndarray = np.zeros(0)
-    contaminants: np.ndarray = np.zeros(0)  # their part of its density
-    contaminant_share: float = 0.0
+type Terms = tuple[int, dict[int, Any]]  # a link, and the weight of each parameter
 
 
 class CellLikelihood(Likelihood):
     scatter, is_compiled = 0.0, True
 
-    def __init__(
-        self, model: "Process", trials: pl.DataFrame, design: Design, constants: np.ndarray
-    ) -> None:
-        free = np.flatnonzero(np.isnan(constants))
-        family_of = {design.names[i]: design.families[i] for i in free}
-        links = {name: model.PARAMETERS[family].link for name, family in family_of.items()}
-        super().__init__(trials, links)
-        self.model, self.design, self.responses = model, design, design.responses
-        self.families = list(family_of.values())
-        self.columns |= set(design.columns)
+    def __init__(self, model: "Process", design: Design, recording: Recording) -> None:
+        super().__init__(design, recording)
+        self.model, factors = model, design.factors
+        if model.stimulus:
+            self.columns.add(factors.column(model.stimulus).name)
+        self.accumulators = len(self.responses) if model.IS_RACE else 1
+        self.codings = {f: design.codings[f] for f in sorted(design.codings, key="t0".__eq__)}
+        self.is_by_trial = any(coding.is_by_trial for coding in self.codings.values())
 
-        # For each family but t0, the parameter that applies by condition and accumulator.
-        accumulators = len(design.responses) if model.IS_RACE else 1
-        self.where = {f: where[:, :accumulators] for f, where in design.where.items() if f != "t0"}
-        in_condition = np.hstack(list(design.where.values()))
-        self.together = [np.flatnonzero(np.isin(free, used)).tolist() for used in in_condition]
+        response = np.zeros(len(recording.rt), int)
+        if "resp" in factors.trials.columns:
+            response = codes(factors.trials["resp"].fill_null(self.responses[0]), self.responses)
+        response = np.where(recording.is_missed, MISSED, response)
+        by_cell = [c.condition for c in self.codings.values() if not c.is_by_trial]
+        by_trial = [c.condition for c in self.codings.values() if c.is_by_trial]
+        condition, examples = cross([*by_cell, factors.correct], len(response))
+        self.together = [list(some) for some in dict.fromkeys(map(self._used_by, examples))]
 
-        rt, response = trials["rt"].to_numpy(), codes(trials["resp"], design.responses)
-        self.order = np.lexsort((rt, response, design.condition, self.subject_of_trial))
-        self.cells = self._sort_into_cells(rt, response, constants)
-        self.guesses = self._guesses(rt)
+        # A deadline that follows a window enters every trial's likelihood, not only a missed one's.
+        end = np.where(np.isfinite(recording.latest), recording.deadline, np.inf)
+        limits = [recording.earliest, recording.latest, end]
+        alike, _ = cross([self.subject_of_trial, condition, *limits], len(response))
+        self.order = np.lexsort((*by_trial, recording.rt, response, alike))
+        self.cells = self._sort_into_cells(alike[self.order], response[self.order], limits)
+        self.guesses = self._guesses()
+
+    def _used_by(self, trial: int) -> tuple[int, ...]:
+        """The parameters that bear on trials in the same condition as this one."""
+        used = []
+        for family, coding in self.codings.items():
+            rows = slice(None) if coding.is_by_trial else coding.row[coding.condition[trial]]
+            used += self.design.places(family)[coding.matrix[rows].any(axis=0)].tolist()
+        return tuple(sorted(used))
 
     def _sort_into_cells(
-        self, rt: np.ndarray, response: np.ndarray, constants: np.ndarray
+        self, alike: np.ndarray, response: np.ndarray, limits: list[np.ndarray]
     ) -> Cells:
-        design, share = self.design, float(self.model.contaminant)
-        keys = np.column_stack([self.subject_of_trial, design.condition, response])[self.order]
-        begins_a_cell = np.r_[True, np.diff(keys, axis=0).any(axis=1)]
-        subject, condition, response = keys[begins_a_cell].T.copy()
-        padded_rt = np.r_[rt[self.order], np.ones(LANES)]
+        recording, share = self.recording, float(self.model.contaminant)
+        is_like_last = np.r_[False, np.diff(alike) == 0]
+        deadline = np.where(recording.is_missed, recording.rt, 0)[self.order]
+        differs = (np.diff(response) != 0) | (np.diff(deadline) != 0)
+        starts = np.flatnonzero(~is_like_last | np.r_[True, differs])
+        first_trial, examples = np.r_[starts, len(alike)], self.order[starts]
+        common, by_trial, places = self._predictors(examples)
+        kept = recording.contaminants_kept(share, len(self.responses))
+        bounds = [self.model.PARAMETERS[family].bounds for family in self.codings]
+        subjects = np.arange(len(self.subjects) + 1)
         return Cells(
-            constants=constants,
-            free=np.flatnonzero(np.isnan(constants)),
-            links=self.links,
-            first_cell=np.searchsorted(subject, np.arange(len(self.subjects) + 1)),
-            first_trial=np.r_[np.flatnonzero(begins_a_cell), len(rt)],
-            response=response,
-            correct=design.correct[condition],
-            t0_place=design.where["t0"][condition, 0],
-            places=np.stack(list(self.where.values()), axis=-1)[condition].copy(),
-            rt=padded_rt,
-            contaminants=observation.contaminant_density(padded_rt, share, len(self.responses)),
+            common=common,
+            by_trial=by_trial,
+            first_cell=np.searchsorted(self.subject_of_trial[examples], subjects),
+            first_trial=first_trial,
+            response=response[starts],
+            correct=self.design.factors.correct[examples],
+            places=places,
+            window=np.column_stack([limit[examples] for limit in (*limits, kept)]),
+            is_like_last=is_like_last[starts],
+            rt=self._padded(recording.rt),
+            contaminants=self._padded(recording.contaminants(share, len(self.responses))),
+            bounds=np.array(bounds if self.model.links else []).reshape(-1, 2),
             contaminant_share=share,
+            step=recording.step,
+            withheld=recording.withheld,
+            width=int(np.diff(first_trial).max()) + LANES if self.is_by_trial else 1,
         )
 
-    def _guesses(self, rt: np.ndarray) -> np.ndarray:
+    def _predictors(self, examples: np.ndarray) -> tuple[Predictors, Predictors, np.ndarray]:
+        """The common values, those by trial, and where each cell finds its own among them."""
+        common: list[Terms] = []
+        by_trial: list[Terms] = []
+        places = np.empty((len(examples), self.accumulators, len(self.codings)), int)
+        for f, (family, coding) in enumerate(self.codings.items()):
+            parameters = [*self.design.places(family), len(self.parameters)]
+            weights = np.column_stack([coding.matrix, coding.offset])
+            if coding.is_by_trial:
+                places[..., f] = ~(len(by_trial) + np.arange(coding.row.shape[1]))
+                for rows in coding.row[coding.condition].T:
+                    columns = zip(parameters, map(self._padded, weights[rows].T), strict=True)
+                    by_trial.append((coding.link, {i: x for i, x in columns if x[:-LANES].any()}))
+            else:
+                places[..., f] = len(common) + coding.row[coding.condition[examples]]
+                common += [_terms(coding, parameters, weights, j) for j in range(len(weights))]
+        return _packed(common, 1), _packed(by_trial, len(self.order) + LANES), places
+
+    def _padded(self, by_row: np.ndarray) -> np.ndarray:
+        return np.r_[by_row[self.order], np.ones(LANES)]
+
+    def _guesses(self) -> np.ndarray:
         shares = T0_GUESSES_WITH_CONTAMINANTS if self.model.contaminant else T0_GUESSES
-        guesses = np.empty((len(shares), len(self.subjects), len(self.parameters)))
+        guesses = np.zeros((len(shares), len(self.subjects), len(self.parameters)))
+        rt, is_missed = self.recording.rt, self.recording.is_missed
         for s, rows in enumerate(self.by_subject()):
-            *quantiles, median = np.quantile(rt[rows], [*shares, 0.5])
+            answered = rows if is_missed[rows].all() else rows[~is_missed[rows]]
+            *quantiles, median = np.quantile(rt[answered], [*shares, 0.5])
             for k, t0 in enumerate(np.multiply(list(shares.values()), quantiles)):
                 guess = self.model.guess(median - t0) | {"t0": np.log(t0)}
-                guesses[k, s] = [guess[family] for family in self.families]
-        return guesses
+                guesses[k, s] = [guess[e.family] * e.is_level for e in self.design.parameters]
+        for i, effect in enumerate(self.design.parameters):
+            if effect.is_level and effect.family in self.model.links:
+                usual = link_of(self.model.PARAMETERS[effect.family].link)
+                natural = to_natural(guesses[..., i].copy(), np.full(len(self.subjects), usual))
+                guesses[..., i] = np.vectorize(from_natural)(natural, self.links[i])
+        return np.nan_to_num(guesses, posinf=0, neginf=0)
 
     @property
     def kernel(self) -> int:
         """The address of the compiled likelihood. It would mean nothing in a pickle."""
-        process = type(self.model)
-        if process not in _kernels:
-            _kernels[process] = _compile_kernel(process)
-        return _kernels[process].address
+        is_plain = self.recording.is_complete and not self.model.links
+        return kernel.address(type(self.model), self.is_by_trial, is_plain)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pool of processes may hand over read-only arrays, which are another type to Numba."""
-        own: list[Any] = [np.array(x) if isinstance(x, np.ndarray) else x for x in state["cells"]]
-        vars(self).update(state, cells=Cells(*own))
+        vars(self).update(state, cells=_writable(state["cells"]))
 
     def __call__(self, alpha: np.ndarray) -> np.ndarray:
         totals, _ = evaluate(self.cells, self.kernel, np.array(alpha, float, order="C"))
         return totals
 
     def pointwise(self, alpha: np.ndarray) -> np.ndarray:
-        one_particle = np.array(alpha[None], float, order="C")
-        _, densities = evaluate(self.cells, self.kernel, one_particle)
-        return np.log(self._in_row_order(densities))
+        return np.log(self._densities(self.cells, alpha))
 
     def stray_chance(self, alpha: np.ndarray) -> np.ndarray:
         """The probability that each trial is a contaminant, in the order of the rows."""
-        return self._in_row_order(self.cells.contaminants) / np.exp(self.pointwise(alpha))
+        without = self.cells._replace(contaminants=np.zeros(len(self.cells.rt)))
+        return 1 - self._densities(without, alpha) / self._densities(self.cells, alpha)
+
+    def _densities(self, cells: Cells, alpha: np.ndarray) -> np.ndarray:
+        _, by_cell = evaluate(cells, self.kernel, np.array(alpha[None], float, order="C"))
+        by_row = np.empty(len(self.order))
+        by_row[self.order] = by_cell[: len(by_row)]
+        return by_row
 
     def by_subject(self) -> list[np.ndarray]:
         """In the cells' order, so that the order of a file's rows cannot touch a fit."""
         return self._split_by_subject(self.order)
 
     def simulate(self, rng: np.random.Generator, alpha: np.ndarray) -> tuple[np.ndarray, pl.Series]:
-        parameters = np.tile(self.cells.constants, (len(alpha), 1))
-        parameters[:, self.cells.free] = to_natural(alpha, self.links)
-        subject, condition = self.subject_of_trial, self.design.condition
-        t0 = parameters[subject, self.design.where["t0"][condition, 0]]
-        values = {
-            family: parameters[subject[:, None], where[condition]]
-            for family, where in self.where.items()
-        }
-        time, response = self.model.simulate_decisions(rng, values, self.design.correct[condition])
-        rt = t0 + time
-        observation.contaminate(rng, rt, response, self.model.contaminant, len(self.responses))
-        return rt, pl.Series(self.responses).gather(response)
+        shape, correct = (len(self.order), self.accumulators), self.design.factors.correct
+        values = {f: np.broadcast_to(self.design.values(f, alpha), shape) for f in self.codings}
+        for family, value in values.items():
+            least, greatest = self.model.PARAMETERS[family].bounds
+            if value.min() < least or value.max() > greatest:
+                raise ValueError(f"These effects take {family} outside {least} to {greatest}.")
+        t0 = values.pop("t0")[:, 0]
 
-    def _in_row_order(self, by_cell: np.ndarray) -> np.ndarray:
-        by_row = np.empty(len(self.order))
-        by_row[self.order] = by_cell[: len(by_row)]
-        return by_row
+        def draw(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            own = {family: value[rows] for family, value in values.items()}
+            time, response = self.model.simulate_decisions(rng, own, correct[rows])
+            rt = t0[rows] + time
+            contaminate(rng, rt, response, self.model.contaminant, len(self.responses))
+            return rt, response
 
-
-_VECTOR, _MATRIX, _STACK = (types.Array(types.float64, dimensions, "C") for dimensions in (1, 2, 3))
-_ARGUMENTS = types.Tuple([typeof(Cells()), _STACK, _VECTOR, _MATRIX, _VECTOR, _MATRIX])
-_call_kernel = caller(_ARGUMENTS)
+        rt, response = self.recording.record(draw)
+        labels = pl.Series(self.responses).gather(response)
+        return rt, labels.scatter(np.flatnonzero(np.isnan(rt)), None)
 
 
-@compiled
-def evaluate(cells: Cells, kernel: int, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Log-likelihoods by particle and subject, and the last particle's density for each trial."""
-    totals, densities = np.empty(alpha.shape[:2]), np.empty(len(cells.rt))
-    parameters, values = cells.constants.copy(), np.empty(cells.places.shape[1:])
-    _call_kernel(kernel, (cells, alpha, parameters, values, densities, totals))
-    return totals, densities
+def _terms(coding: Coding, parameters: list[int], weights: np.ndarray, row: int) -> Terms:
+    if np.isnan(coding.constant[row]):
+        return coding.link, {i: x for i, x in zip(parameters, weights[row], strict=True) if x}
+    return IDENTITY, {parameters[-1]: coding.constant[row]}
 
 
-def forget_kernel(process: type["Process"]) -> None:
-    _kernels.pop(process, None)
+def _packed(values: list[Terms], columns: int) -> Predictors:
+    weights = [weight for _, terms in values for weight in terms.values()]
+    return Predictors(
+        link=np.array([link for link, _ in values], int),
+        first_term=np.cumsum([0, *(len(terms) for _, terms in values)]),
+        parameter=np.array([i for _, terms in values for i in terms], int),
+        weight=np.array(weights, float).reshape(-1, columns),
+    )
 
 
-def _compile_kernel(process: type["Process"]) -> Any:
-    """The loop over cells, with one process's density in its body."""
-    density = process.density()
-
-    def kernel(
-        cells: Cells,
-        alpha: np.ndarray,
-        parameters: np.ndarray,  # room for all of a subject's
-        values: np.ndarray,  # and for those of one cell
-        out: np.ndarray,
-        totals: np.ndarray,
-    ) -> int:
-        first_cell, first_trial, rt = cells.first_cell, cells.first_trial, cells.rt
-        share, contaminants = cells.contaminant_share, cells.contaminants
-        for k, s in np.ndindex(totals.shape):
-            for i in range(len(cells.free)):
-                parameters[cells.free[i]] = inverse_link(alpha[k, s, i], cells.links[i])
-            is_possible = True
-            for cell in range(first_cell[s], first_cell[s + 1]):
-                t0 = parameters[cells.t0_place[cell]]
-                for row in range(values.shape[0]):
-                    for column in range(values.shape[1]):
-                        values[row, column] = parameters[cells.places[cell, row, column]]
-                start = first_trial[cell]
-                vectors = (first_trial[cell + 1] - start + LANES - 1) // LANES
-                stop = start + vectors * LANES
-                response, correct = cells.response[cell], cells.correct[cell]
-                density(rt[start:stop], t0, values, response, correct, out[start:stop])
-                is_possible &= share > 0 or t0 <= rt[start]
-
-            begin, end = first_trial[first_cell[s]], first_trial[first_cell[s + 1]]
-            observation.mix_in_contaminants(out[begin:end], share, contaminants[begin:end])
-            totals[k, s] = sum_of_logs(out[begin:end]) if is_possible else -np.inf
-        return 0
-
-    return addressable(kernel, _ARGUMENTS, owner=process)
+def _writable(part: Any) -> Any:
+    """A pool of processes may hand over read-only arrays, which are another type to Numba."""
+    if isinstance(part, tuple):
+        return type(part)(*map(_writable, part))
+    return np.array(part) if isinstance(part, np.ndarray) else part

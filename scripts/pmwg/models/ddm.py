@@ -5,19 +5,23 @@ drift is normal with mean v and SD sv. The boundary that is reached first respon
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, roots_sh_legendre
 
-from .._numerics.compilation import inlined
-from .._numerics.special import exp, mills_ratio
+from .._numerics.compilation import inlined, summing
+from .._numerics.special import exp, mills_ratio, sin_cos_pi
 from ..io.columns import DataError
+from ..io.outcomes import accuracy_order
 from .design import Design
+from .kernel import INSTANT
 from .process import (
     NON_DECISION_TIME,
     Density,
     Parameter,
     Process,
+    Survival,
     any_number,
     not_negative,
     proportion,
@@ -30,87 +34,134 @@ LOWER, UPPER = 0, 1  # the responses
 CHANGEOVER = 0.07
 LATE_TERMS = 9
 EARLIEST = 1e-100  # seconds of decision time
-LATEST = 8.0  # in units of a squared; by then all but 1e-16 of the trials have ended
+FAR, NEGLIGIBLE = 1e20, -100.0  # a tail in SDs that could overflow, and a log that could underflow
+
+# For the survival function: the nearest images of the start, and a Gauss-Legendre rule from 0 to 1.
+_IMAGE_SIGNS = np.array([1.0, 1.0, 1.0, -1.0, -1.0])
+_IMAGE_REPEATS = np.array([-2.0, 0.0, 2.0, 0.0, 2.0])
+_PLACES, _WEIGHTS = roots_sh_legendre(16)
+_WEIGHTED_SINES = _WEIGHTS * np.sin(np.pi * np.outer(np.arange(1, LATE_TERMS + 1), _PLACES))
+_ORDERS = np.arange(1.0, LATE_TERMS + 1)[:, None].copy()
 
 
 @inlined
-def _late_series(decay: float, sine: float, cosine: float) -> float:
-    """The sum over k of k sin(k x) decay^(k^2 - 1), from the sine and cosine of x."""
+def _late_series(weights: np.ndarray, j: int, decay: float, sine: float, cosine: float) -> float:
+    """The sum of weights[k - 1, j] sin(k x) decay^(k^2 - 1), from the sine and cosine of x."""
     decay = max(decay, 2e-4)  # smaller powers count for nothing and would underflow, slowly
     total, power, step, previous = 0.0, 1.0, decay, 0.0
-    for k in range(1, LATE_TERMS + 1):
-        total += k * sine * power
+    for k in range(LATE_TERMS):
+        total += weights[k, j] * (sine * power)
         step *= decay * decay
         power *= step
         sine, previous = 2.0 * cosine * sine - previous, sine
     return total
 
 
+class Boundary(NamedTuple):
+    """The process as the lower boundary sees it. The upper one is the lower in a mirror."""
+
+    a: float
+    v: float
+    z: float
+    sv: float
+    t0: float
+    sine: float  # of pi z
+    cosine: float
+    per_area: float  # 1 / a^2
+    image: float
+
+
 @inlined
-def density(
-    rt: np.ndarray, t0: float, values: np.ndarray, response: int, correct: int, out: np.ndarray
-) -> None:
-    """As `Process.density` describes. The series are those of the lower boundary."""
-    a, v, z, sv = values[0, 0], values[0, 1], values[0, 2], values[0, 3]
-    if correct == LOWER:
-        v = -v
-    if response == UPPER:  # it is the lower boundary in a mirror
-        v, z = -v, 1.0 - z
-    sine, cosine, per_area = math.sin(math.pi * z), math.cos(math.pi * z), 1.0 / (a * a)
+def _prepare(values: np.ndarray, response: int, correct: int) -> Boundary:
+    a, v, z, sv, t0 = values[0], values[1], values[2], values[3], values[4]
+    v = -v if (correct == LOWER) != (response == UPPER) else v
+    z = 1.0 - z if response == UPPER else z
+    sine, cosine = sin_cos_pi(z)
     # Early paths that touch the far boundary first are taken off by one mirror image of the start.
     # From very near 0, a second image would cancel it.
     image = 2.0 - z if z > 0.01 else 0.0
-    for i in range(len(rt)):
-        t = max(rt[i] - t0, EARLIEST)
-        is_early = t < CHANGEOVER * a * a
-        inflation = 1.0 + sv * sv * t  # of the evidence's variance, by that of the drift
-        precision = 1.0 / (t * inflation)  # of the evidence at t, had there been no boundaries
-        per_time = precision * inflation
-        log_free = -0.5 * (a * z + v * t) ** 2 * precision
-        log_fade = -0.5 * math.pi**2 * per_area * t
-
-        # Each series is its leading term times a sum in powers of `decay`.
-        log_late = log_free + log_fade + 0.5 * (a * z) ** 2 * per_time
-        leading = exp(log_free if is_early else log_late)
-        leading *= math.sqrt(precision if is_early else precision * t)
-        decay = exp(-2.0 * (1.0 - z) * a * a * per_time if is_early else log_fade)
-        early_sum = a / math.sqrt(2 * math.pi) * per_time * (z - image * decay)
-        late_sum = math.pi * per_area * _late_series(decay, sine, cosine)
-        value = leading * (early_sum if is_early else late_sum)
-        out[i] = value if (value > 0) & (rt[i] > t0) else 0.0
+    return Boundary(a, v, z, sv, t0, sine, cosine, 1.0 / (a * a), image)
 
 
 @inlined
-def survival(t: float, a: float, v: float, z: float, sv: float) -> float:
-    """The chance of having reached neither boundary by decision time t, within 1e-9.
+def _pdf(rt: float, boundary: Boundary) -> float:
+    a, v, z, sv, t0, sine, cosine, per_area, image = boundary
+    t = max(rt - t0, EARLIEST)
+    is_early = t < CHANGEOVER * a * a
+    inflation = 1.0 + sv * sv * t  # of the evidence's variance, by that of the drift
+    precision = 1.0 / (t * inflation)  # of the evidence at t, had there been no boundaries
+    per_time = precision * inflation
+    log_free = -0.5 * (a * z + v * t) ** 2 * precision
+    log_fade = -0.5 * math.pi**2 * per_area * t
 
-    By the method of images, the evidence's density between the boundaries is a sum of normals
-    about the start and its repeats, less the same about their reflections.
+    # Each series is its leading term times a sum in powers of `decay`.
+    log_late = log_free + log_fade + 0.5 * (a * z) ** 2 * per_time
+    leading = exp(log_free if is_early else log_late)
+    leading *= math.sqrt(precision if is_early else precision * t)
+    decay = exp(-2.0 * (1.0 - z) * a * a * per_time if is_early else log_fade)
+    early_sum = a / math.sqrt(2 * math.pi) * per_time * (z - image * decay)
+    late_sum = math.pi * per_area * _late_series(_ORDERS, 0, decay, sine, cosine)
+    value = leading * (early_sum if is_early else late_sum)
+    return value if (value > 0) & (rt > t0) else 0.0
+
+
+@inlined
+def survival(time: float, values: np.ndarray, correct: int, out: np.ndarray) -> None:
+    """The chances of having reached neither boundary, within 1e-9.
+
+    Early on, by the method of images, the evidence's density between the boundaries is a sum of
+    normals about the start and its repeats, less the same about their reflections.
     """
-    if t <= 0 or t > LATEST * a * a:
-        return 1.0 if t <= 0 else 0.0
-    repeats = int(4.5 * math.sqrt(t) / a) + 1  # further ones are over nine SDs of the noise away
-    total = 0.0
-    for k in range(-repeats, repeats + 2):
-        total += _image_between_boundaries(2 * k * a, t, a, v, z, sv)
-        total -= _image_between_boundaries(2 * (k - z) * a, t, a, v, z, sv)
-    return min(max(total, 0.0), 1.0)
+    has_early = False
+    for i in range(len(out)):
+        boundary = _prepare(values[0, :, i], LOWER, correct)
+        t = time - boundary.t0
+        is_late = t >= CHANGEOVER * boundary.a**2
+        out[i] = _late_survival(t, boundary) if is_late else 0.0
+        has_early |= not is_late
+    for image in range(len(_IMAGE_SIGNS) if has_early else 0):
+        sign, repeat = _IMAGE_SIGNS[image], _IMAGE_REPEATS[image]
+        for i in range(len(out)):
+            a, v, z, sv, t0 = _prepare(values[0, :, i], LOWER, correct)[:5]
+            mass = _image_between_boundaries(sign, repeat, max(time - t0, INSTANT), a, v, z, sv)
+            out[i] += sign * mass if time - t0 < CHANGEOVER * a**2 else 0.0
+    for i in range(len(out)):
+        out[i] = min(out[i], 1.0) if out[i] > 0 else 0.0
 
 
 @inlined
 def _image_between_boundaries(
-    offset: float, t: float, a: float, v: float, z: float, sv: float
+    sign: float, repeat: float, t: float, a: float, v: float, z: float, sv: float
 ) -> float:
-    """The mass from 0 to a of the image at this offset from the start, averaged over drifts."""
-    log_weight = v * offset + 0.5 * (sv * offset) ** 2
-    mean, sd = z * a + offset + (v + sv * sv * offset) * t, math.sqrt(t + (sv * t) ** 2)
-    low, high = -mean / sd, (a - mean) / sd
-    # A huge weight may meet a tiny tail, so the two share one exponential.
-    tail_low = exp(log_weight - 0.5 * low**2) * mills_ratio(abs(low)) / math.sqrt(2 * math.pi)
-    tail_high = exp(log_weight - 0.5 * high**2) * mills_ratio(abs(high)) / math.sqrt(2 * math.pi)
-    if low < 0 < high:
-        return exp(log_weight) - tail_low - tail_high
-    return abs(tail_low - tail_high)
+    """The mass from 0 to a of the image at (repeat + sign z) a, averaged over drifts."""
+    offset, per_sd = (repeat + (sign - 1.0) * z) * a, 1 / math.sqrt(t + (sv * t) ** 2)
+    shift = offset * (1.0 + sv * sv * t) * per_sd  # of the image's mean from the start's, in SDs
+    below, above = -(z * a + v * t) * per_sd, ((1.0 - z) * a - v * t) * per_sd
+    low, high = below - shift, above - shift
+    # The image's weight is huge where its tail is tiny, so each product is worked out beforehand.
+    rate, beyond = offset * a / (2.0 * t), (sign + 1.0) * z
+    at_low = exp(max(-0.5 * below**2 - rate * (repeat + beyond), NEGLIGIBLE))
+    at_high = exp(max(-0.5 * above**2 - rate * (repeat - 2.0 + beyond), NEGLIGIBLE))
+    tail_low = at_low * mills_ratio(min(abs(low), FAR)) / math.sqrt(2 * math.pi)
+    tail_high = at_high * mills_ratio(min(abs(high), FAR)) / math.sqrt(2 * math.pi)
+    around_the_mean = exp(v * offset + 0.5 * (sv * offset) ** 2) - tail_low - tail_high
+    return around_the_mean if (low < 0) & (high > 0) else abs(tail_low - tail_high)
+
+
+@summing
+def _late_survival(t: float, boundary: Boundary) -> float:
+    """The integral between the boundaries of the evidence's density.
+
+    That is a sine series, for no drift, times the average over drifts of their likelihood ratio.
+    """
+    a, v, z, sv, _, sine, cosine, per_area, _ = boundary
+    log_fade, per_inflation = -0.5 * math.pi**2 * per_area * t, 1.0 / (1.0 + sv * sv * t)
+    decay, total = exp(log_fade), 0.0
+    for j in range(len(_PLACES)):
+        travelled = (_PLACES[j] - z) * a
+        log_ratio = ((sv * travelled) ** 2 / 2 + v * travelled - v * v * t / 2) * per_inflation
+        total += exp(log_fade + log_ratio) * _late_series(_WEIGHTED_SINES, j, decay, sine, cosine)
+    return 2.0 * total * math.sqrt(per_inflation)
 
 
 def simulate(
@@ -162,7 +213,7 @@ class DDM(Process):
     """The diffusion model: boundary a, drift v with SD sv, relative start z, noise SD 1.
 
     The second response is the upper boundary. A positive drift runs towards it or, if `stimulus`
-    is given, towards the correct response.
+    is given, towards the correct response. With only right and wrong recorded, z is one half.
     """
 
     PARAMETERS = {
@@ -174,8 +225,26 @@ class DDM(Process):
     }
 
     @classmethod
-    def density(cls) -> Density:
-        return density
+    def density(cls, by_trial: bool) -> Density:
+        def diffusion(
+            rt: np.ndarray,
+            values: np.ndarray,
+            column: int,
+            response: int,
+            correct: int,
+            out: np.ndarray,
+        ) -> None:
+            boundary = _prepare(values[0, :, column], response, correct)
+            for i in range(len(rt)):
+                if by_trial:
+                    boundary = _prepare(values[0, :, i], response, correct)
+                out[i] = _pdf(rt[i], boundary)
+
+        return inlined(diffusion)
+
+    @classmethod
+    def joint_survival(cls) -> Survival:
+        return survival
 
     def simulate_decisions(
         self, rng: np.random.Generator, values: dict[str, np.ndarray], correct: np.ndarray
@@ -186,6 +255,18 @@ class DDM(Process):
     def guess(self, decision_time: float) -> dict[str, float]:
         return {"a": np.log(2.5 * np.sqrt(decision_time)), "v": 0.0, "z": 0.0, "sv": -0.5}
 
-    def check(self, design: Design, constants: np.ndarray) -> None:
-        if len(design.responses) != 2:
-            raise DataError(f"The DDM has two responses, not {design.responses}. Use the LBA.")
+    def defaults(self, responses: list[Any]) -> dict[str, float]:
+        return {"z": 0.5} if accuracy_order(responses) == responses else {}
+
+    def check(self, design: Design) -> None:
+        responses = design.factors.responses
+        if len(responses) != 2:
+            raise DataError(
+                f"The DDM has two responses, not {responses}. If one marks a missed trial, name it "
+                "in `missed` when you read the trials. If not, use the LBA."
+            )
+        if accuracy_order(responses) == responses and design.codings["z"].parameters:
+            raise DataError(
+                "Nobody can lean towards the correct response before seeing the stimulus. With "
+                "only right and wrong recorded, z stays in the middle and cannot vary."
+            )

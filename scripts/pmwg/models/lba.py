@@ -17,6 +17,7 @@ from .race import Race
 # Averages over the start point are differences divided by the width of a range of drifts.
 # A narrower range than this is widened about its middle: that errs less than rounding would.
 NARROWEST = 2e-5
+LEAST_DRIFT = -10.0  # in SDs; a lower mean counts as this, since its positive tail is lost in error
 
 
 class Accumulator(NamedTuple):
@@ -32,7 +33,7 @@ class Accumulator(NamedTuple):
 @inlined
 def prepare(values: np.ndarray) -> Accumulator:
     unit = 1.0 / values[3]
-    b, A, v = values[0] * unit, values[1] * unit, values[2] * unit
+    b, A, v = values[0] * unit, values[1] * unit, max(values[2] * unit, LEAST_DRIFT)
     _, tail = normal(v)
     if v > 0:
         return Accumulator(A, b, v, tail, 1.0 / (1.0 - tail))
@@ -67,9 +68,9 @@ def survival(t: float, accumulator: Accumulator) -> float:
     density_low, tail_low = normal(low)
     density_high, tail_high = normal(high)
     # The normal CDF's mean from low to high is that of a step at zero, plus a correction.
-    step = 1.0 if low > 0 else max(high, 0.0) * per_width
     correction = (density_high - abs(high) * tail_high) - (density_low - abs(low) * tail_low)
-    return (correction * per_width + step - negative) * renormaliser
+    step = 1.0 if low > 0 else (max(high, 0.0) * per_width - negative) * renormaliser
+    return step + correction * per_width * renormaliser
 
 
 def arrival_times(
@@ -80,7 +81,7 @@ def arrival_times(
     sv: np.ndarray,
 ) -> np.ndarray:
     """Rows are trials, and columns accumulators."""
-    distance = b + A * rng.random(v.shape)
+    distance, v = b + A * rng.random(v.shape), np.maximum(v, LEAST_DRIFT * sv)
     log_chance = log_ndtr(v / sv) - rng.standard_exponential(v.shape)
     drift = v - sv * ndtri_exp(log_chance)
     return distance / drift
@@ -90,7 +91,7 @@ class LBA(Race):
     """The linear ballistic accumulator, with the threshold A + b and positive drifts.
 
     Drifts differ by response, or by match to the stimulus if `stimulus` is given. Their SD, sv,
-    is 1 unless it is in `vary`; then something else in `fixed` has to set the scale.
+    is 1 unless it is in `vary` or `formula`; then a value in `fixed` has to set the scale.
     """
 
     PARAMETERS = {

@@ -1,17 +1,12 @@
 """What the sampler needs to know about a model once it has met its trials."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
-from ..io.labels import codes, levels
-from .links import LINKS
-
-MAX_PARAMETERS = 40
-MAX_EFFECTS = 20_000  # subjects times parameters
+from .design import Design
+from .observation import Recording
 
 
 class Likelihood(ABC):
@@ -19,26 +14,23 @@ class Likelihood(ABC):
 
     scatter = 3.0  # how far around each guess to look before climbing
     is_compiled = False  # if so, chains can run on several threads at once
-    responses: Sequence[Any] = ()  # the possible ones, if the model has a list
 
-    def __init__(self, trials: pl.DataFrame, links: dict[str, str]) -> None:
-        if not 1 <= len(links) <= MAX_PARAMETERS:
-            raise ValueError(
-                f"The model has {len(links):,} free parameters; it may have 1 to {MAX_PARAMETERS}."
-            )
-        self.parameters = list(links)
-        self.links = np.array([LINKS.index(link) for link in links.values()])
-        self.families = list(links)  # the name that sets a prior for several parameters: b for b1
-        self.subjects = levels(trials["subject"])
-        if (effects := len(self.subjects) * len(links)) > MAX_EFFECTS:
-            raise ValueError(
-                f"{len(self.subjects):,} subjects with {len(links)} parameters make {effects:,} "
-                f"subject effects; a model may have {MAX_EFFECTS:,}."
-            )
-        self.subject_of_trial = codes(trials["subject"], self.subjects)
-        self.columns = {"subject", "rt", "resp"}  # those that the model has named
-        self.together = [list(range(len(links)))]  # sets of parameters that meet in a trial
-        self.guesses = np.zeros((4, len(self.subjects), len(links)))  # a search starts near each
+    def __init__(self, design: Design, recording: Recording) -> None:
+        self.design, self.recording, factors = design, recording, design.factors
+        self.parameters = [effect.name for effect in design.parameters]
+        self.families = [effect.family for effect in design.parameters]  # b for b1
+        self.links = design.links(design.parameters)
+        self.units = np.array([effect.unit for effect in design.parameters])
+        self.responses = factors.responses  # the possible ones, if the model has a list
+        self.subjects, self.subject_of_trial = factors.subjects, factors.subject
+        self.columns = {"subject", "rt", "resp", *design.columns, *recording.columns}  # those used
+        self.together = [list(range(len(self.links)))]  # sets of parameters that meet in a trial
+        self.guesses = np.zeros((4, len(self.subjects), len(self.links)))  # searches start nearby
+
+    @property
+    def coefficients(self) -> list[str]:
+        """The names of the group's means: the parameters', unless subjects differ by design."""
+        return [effect.name for effect in self.design.means.named]
 
     @abstractmethod
     def __call__(self, alpha: np.ndarray) -> np.ndarray:
@@ -50,7 +42,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def simulate(self, rng: np.random.Generator, alpha: np.ndarray) -> tuple[np.ndarray, pl.Series]:
-        """A new response time and response for each row."""
+        """A new response time and response for each row: NaN and null if it is missed."""
 
     def by_subject(self) -> list[np.ndarray]:
         """The rows of each subject."""
@@ -59,9 +51,3 @@ class Likelihood(ABC):
     def _split_by_subject(self, sorted_rows: np.ndarray) -> list[np.ndarray]:
         ends = np.cumsum(np.bincount(self.subject_of_trial))
         return np.split(sorted_rows, ends[:-1])
-
-
-class AnyModel(Protocol):
-    """`LBA`, `DDM` and `Model` alike."""
-
-    def bind(self, trials: pl.DataFrame) -> Likelihood: ...

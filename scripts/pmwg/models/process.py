@@ -11,12 +11,21 @@ import numpy as np
 import polars as pl
 
 from ..io.columns import DataError
-from .cells import CellLikelihood, forget_kernel
-from .design import PER_RESPONSE, Design, make_design
+from ..io.labels import levels
+from ..io.outcomes import accuracy_order
+from . import kernel
+from .cells import CellLikelihood
+from .design import PER_RESPONSE, Design, Factors, Family, like, make_design
+from .links import link_of
+from .observation import NOT_WITHHELD, Recording, without_response
+from .options import AnyModel
 
 MOST_BEFORE_T0 = 0.1  # of the trials, besides contaminants; more means a t0 in the wrong unit
 
-type Density = Callable[[np.ndarray, float, np.ndarray, int, int, np.ndarray], None]
+_NOT_NATURAL = "{} cannot be {!r}. Fix it at a number in natural units."
+
+type Density = Callable[[np.ndarray, np.ndarray, int, int, int, np.ndarray], None]
+type Survival = Callable[[float, np.ndarray, int, np.ndarray], None]
 
 
 def positive(value: float) -> bool:
@@ -41,29 +50,37 @@ class Parameter:
 
     meaning: str
     link: str = "log"
-    allows: Callable[[float], bool] = positive  # the values at which it may be fixed
-    default: float | None = None  # it is fixed at this, unless it is in `vary` or `fixed`
+    allows: Callable[[float], bool] = positive  # the values that it may take
+    default: float | None = None  # it is fixed at this, unless an option names it
     follows_response: bool = False  # whether it always differs between a race's accumulators
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -math.inf if self.allows(-1) else 0.0, math.inf if self.allows(2) else 1.0
 
 
 NON_DECISION_TIME = Parameter("Non-decision time (s)", allows=not_negative)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Process(ABC):
-    """A built-in model. A subclass declares `PARAMETERS`, with `t0` among them, and three methods.
+class Process(AnyModel, ABC):
+    """A built-in model. A subclass declares `PARAMETERS`, with `t0` among them, and four methods.
 
-    vary: for a family of parameters, the column or columns that it varies by.
+    Beside the options of `AnyModel`:
+
     fixed: for a family or a single parameter, its value in natural units.
+    links: for a family, the scale on which it is sampled: "log", "identity" or "logit".
     stimulus: the column that holds the correct response; drifts then follow it.
     responses: the possible responses, if the trials do not show them all.
+    withheld: the response that leaves no record, in a go/no-go task.
     contaminant: the share of trials that are guesses, with density 1 / (1 + rt)^2.
     """
 
-    vary: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
     stimulus: str | None = None
     responses: Sequence[Any] | None = None
+    withheld: Any = None
     contaminant: float = 0.01
 
     PARAMETERS: ClassVar[dict[str, Parameter]]
@@ -71,12 +88,21 @@ class Process(ABC):
 
     @classmethod
     @abstractmethod
-    def density(cls) -> Density:
-        """A compiled function of (rt, t0, values, response, correct, out), which fills `out`.
+    def density(cls, by_trial: bool) -> Density:
+        """An `inlined` function of (rt, values, column, response, correct, out), which fills `out`.
 
-        It gives the densities of trials that share their parameters and their response. `values`
-        has a row for each accumulator, or a single row, and a column for each parameter but t0.
-        Responses count from 0, and `correct` is `NO_STIMULUS` if none is the correct one.
+        It gives the densities of trials that share their response. `values` runs by accumulator,
+        of which there may be one; by parameter, with t0 last; and by trial. Each time takes the
+        values in `column` or, `by_trial`, those in its own place. Responses count from 0, and
+        `correct` is `NO_STIMULUS` if none is the correct one.
+        """
+
+    @classmethod
+    @abstractmethod
+    def joint_survival(cls) -> Survival:
+        """An `inlined` function of (time, values, correct, out), with `values` as above.
+
+        It fills `out` with the first few trials' chances of no response by that time.
         """
 
     @abstractmethod
@@ -87,82 +113,107 @@ class Process(ABC):
 
     @abstractmethod
     def guess(self, decision_time: float) -> dict[str, float]:
-        """Where to start looking for each parameter but t0, on the sampler's scale."""
+        """Where to start looking for each parameter but t0, on the scale of its usual link."""
 
-    def check(self, design: Design, constants: np.ndarray) -> None:  # noqa: B027
+    def check(self, design: Design) -> None:
         """Refuse a design or a choice of fixed values that does not suit the process."""
+
+    def defaults(self, responses: list[Any]) -> dict[str, float]:
+        """The families that are fixed unless an option names them."""
+        usual = {family: parameter.default for family, parameter in self.PARAMETERS.items()}
+        return {family: value for family, value in usual.items() if value is not None}
 
     @classmethod
     def recompile(cls) -> None:
         """As a Numba function's: compiled code keeps the values that globals had at the time."""
-        forget_kernel(cls)
+        kernel.forget(cls)
 
     def __post_init__(self) -> None:
-        model, families = type(self).__name__, list(self.PARAMETERS)
+        super().__post_init__()
         if not 0 <= self.contaminant < 1:
             raise ValueError(f"contaminant is a share from 0 up to 1, not {self.contaminant}.")
-        for family in self.vary:
-            if family not in families:
-                raise ValueError(f"vary names '{family}', but the {model} has {families}.")
-            by_response = set(self._named_factors(family)) & set(PER_RESPONSE)
+        self._check_families(list(self.PARAMETERS), links=self.links)
+        for family in self.PARAMETERS:
+            self._link(family)
+            by_response = set(self.named_factors(family)) & set(PER_RESPONSE)
             if by_response and (family == "t0" or not self.IS_RACE):
+                model = type(self).__name__
                 raise ValueError(f"The {model}'s {family} cannot depend on the response.")
             if "match" in by_response and not self.stimulus:
                 raise ValueError(
                     "To vary by 'match', give the column of correct responses as `stimulus`."
                 )
 
-    def bind(self, trials: pl.DataFrame) -> CellLikelihood:
-        """The likelihood of these trials. Without `rt` and `resp` it can only simulate."""
-        design = self._design(trials)
-        constants = self._constants(design)
-        self.check(design, constants)
-        if {"rt", "resp"} <= set(trials.columns):
-            self._check_fixed_t0(trials["rt"].to_numpy(), design, constants)
-        else:
-            trials = trials.with_columns(rt=1.0, resp=pl.lit(design.responses[0]))
-        return CellLikelihood(self, trials, design, constants)
+    def bind(self, trials: pl.DataFrame, fitted: pl.DataFrame | None = None) -> CellLikelihood:
+        if self.withheld is not None and not self.deadline:
+            raise ValueError("With a response that is withheld, give the trials' `deadline` too.")
+        basis = None if fitted is None else self._factors(fitted, self.responses)
+        factors = self._factors(trials, basis.responses if basis else self.responses)
+        self._check_values()
+        usual = self.defaults(factors.responses)
+        fixed = {f: value for f, value in usual.items() if f not in {**self.vary, **self.formula}}
+        families = [self._family(name, fixed | dict(self.fixed)) for name in self.PARAMETERS]
+        design = make_design(families, self.shared, factors, basis)
+        self._check_fixed(design, is_whole=fitted is None)
+        self.check(design)
+
+        withheld = NOT_WITHHELD
+        if self.withheld is not None:
+            withheld = factors.responses.index(like(factors.responses[0], self.withheld))
+        recording = Recording.of(self, factors.trials, fitted, withheld)
+        if "rt" in trials.columns:
+            self._check_fixed_t0(recording.rt, design)
+        return CellLikelihood(self, design, recording)
 
     def factors(self, family: str) -> list[str]:
         """What a family of parameters varies by."""
-        factors = self._named_factors(family)
+        factors = self.named_factors(family)
         if self.PARAMETERS[family].follows_response and not set(factors) & set(PER_RESPONSE):
             factors.append("match" if self.stimulus else "resp")
         return factors
 
-    def _named_factors(self, family: str) -> list[str]:
-        given = self.vary.get(family) or []
-        return [str(given)] if isinstance(given, str | int) else list(given)
+    def condition_columns(self) -> list[str]:
+        names = [name for name in super().condition_columns() if name not in PER_RESPONSE]
+        return [*names, self.stimulus] if self.stimulus else names
 
-    def _design(self, trials: pl.DataFrame) -> Design:
-        names_match = any("match" in self._named_factors(family) for family in self.vary)
+    def _link(self, family: str) -> int:
+        return link_of(self.links.get(family, self.PARAMETERS[family].link))
+
+    def _family(self, name: str, fixed: Mapping[str, float]) -> Family:
+        in_formula = self.named_factors(name) if name in self.formula else []
+        varies_by = [factor for factor in self.factors(name) if factor not in in_formula]
+        return Family(name, self._link(name), varies_by, self.formula.get(name), fixed)
+
+    def _factors(self, trials: pl.DataFrame, responses: Sequence[Any] | None) -> Factors:
+        names_match = any("match" in self.named_factors(family) for family in self.PARAMETERS)
         if names_match and "match" in trials.columns:
             raise DataError("'match' means a response's match to the stimulus. Rename that column.")
-        factors = {family: self.factors(family) for family in self.PARAMETERS}
-        return make_design(trials, factors, self.stimulus, self.responses)
+        trials = without_response(trials, self)
+        if responses is None and "resp" in trials.columns and not (self.IS_RACE or self.stimulus):
+            responses = accuracy_order(levels(trials["resp"]))  # so that upwards is correct
+        return Factors.of_choices(trials, self.stimulus, responses, self.withheld)
 
-    def _constants(self, design: Design) -> np.ndarray:
-        """Each of the design's parameters' fixed value, or NaN if it is free."""
-        family_of = dict(zip(design.names, design.families, strict=True))
+    def _check_values(self) -> None:
         for name, value in self.fixed.items():
-            parameter = self.PARAMETERS.get(family_of.get(name, name))
-            if parameter is None:
-                raise ValueError(f"fixed names '{name}', but the parameters are {design.names}.")
-            if not (isinstance(value, Real) and math.isfinite(value) and parameter.allows(value)):
-                raise ValueError(
-                    f"{name} cannot be {value!r}. Fix it at a number in natural units."
-                )
-        defaults = {
-            family: parameter.default
-            for family, parameter in self.PARAMETERS.items()
-            if parameter.default is not None and family not in self.vary
-        }
-        fixed = defaults | dict(self.fixed)
-        values = [fixed.get(name, fixed.get(family, np.nan)) for name, family in family_of.items()]
-        return np.array(values, float)
+            if not (isinstance(value, Real) and math.isfinite(value)):
+                raise ValueError(_NOT_NATURAL.format(name, value))
 
-    def _check_fixed_t0(self, rt: np.ndarray, design: Design, constants: np.ndarray) -> None:
-        t0 = constants[design.where["t0"][design.condition, 0]]  # NaN where it is free
+    def _check_fixed(self, design: Design, is_whole: bool) -> None:
+        """Trials that are not the whole of a study may lack a parameter that is fixed."""
+        for name, value in self.fixed.items():
+            found = [e for e in design.fixed if name == e.name]
+            if name not in self.formula:
+                found = found or [e for e in design.fixed if name == e.family]
+            if is_whole and not found and (name not in self.PARAMETERS or name in self.formula):
+                every = [*design.parameters, *design.means.named, *design.fixed]
+                names = list(dict.fromkeys(effect.name for effect in every))
+                raise ValueError(f"fixed names '{name}', but the parameters are {names}.")
+            if any(e.is_level and not self.PARAMETERS[e.family].allows(value) for e in found):
+                raise ValueError(_NOT_NATURAL.format(name, value))
+
+    def _check_fixed_t0(self, rt: np.ndarray, design: Design) -> None:
+        coding = design.codings["t0"]
+        t0 = coding.constant[coding.row[coding.condition, 0]]  # NaN where it is free
         too_early = np.mean(rt < t0)
         if too_early > MOST_BEFORE_T0 + self.contaminant:
             raise ValueError(f"t0 is fixed above {too_early:.0%} of the times. It is in seconds.")

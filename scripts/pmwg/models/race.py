@@ -10,9 +10,14 @@ import numpy as np
 
 from .._numerics.compilation import inlined
 from .design import Design
-from .process import Density, Process
+from .kernel import INSTANT, T0
+from .process import Density, Process, Survival
 
-EARLIEST = 1e-12  # seconds of decision time; before it nothing has arrived
+
+@inlined
+def _probability(x: float) -> float:
+    """From 0 to 1, and 0 for NaN."""
+    return min(x, 1.0) if x > 0 else 0.0
 
 
 class Race(Process):
@@ -23,37 +28,56 @@ class Race(Process):
 
     IS_RACE = True
 
-    prepare: ClassVar[Callable[..., Any]]  # (values but t0): whatever the next two need
+    prepare: ClassVar[Callable[..., Any]]  # (values, with t0 last): whatever the next two need
     pdf: ClassVar[Callable[..., float]]  # (t, prepared): the density of arriving at t
     survival: ClassVar[Callable[..., float]]  # (t, prepared): the chance of not having arrived
     arrival_times: ClassVar[Callable[..., np.ndarray]]  # (rng, **values but t0)
 
     @classmethod
-    def density(cls) -> Density:
+    def density(cls, by_trial: bool) -> Density:
         prepare, pdf, survival = cls.prepare, cls.pdf, cls.survival
 
         def race(
             rt: np.ndarray,
-            t0: float,
             values: np.ndarray,
+            column: int,
             response: int,
             correct: int,
             out: np.ndarray,
         ) -> None:
             """The winner arrives at the time of the response, and no other has arrived yet."""
-            winner = prepare(values[response])
+            winner, t0 = prepare(values[response, :, column]), values[0, T0, column]
             for i in range(len(rt)):
-                arrives = pdf(max(rt[i] - t0, EARLIEST), winner)
+                if by_trial:
+                    winner, t0 = prepare(values[response, :, i]), values[0, T0, i]
+                arrives = pdf(max(rt[i] - t0, INSTANT), winner)
                 out[i] = arrives if (arrives > 0) & (rt[i] > t0) else 0.0
             for other in range(len(values)):
                 if other != response:
-                    loser = prepare(values[other])
+                    loser = prepare(values[other, :, column])
                     for i in range(len(rt)):
-                        survives = survival(max(rt[i] - t0, EARLIEST), loser)
-                        survives = min(survives, 1.0) if survives > 0 else 0.0
-                        out[i] *= survives
+                        if by_trial:
+                            loser, t0 = prepare(values[other, :, i]), values[0, T0, i]
+                        out[i] *= _probability(survival(max(rt[i] - t0, INSTANT), loser))
 
         return inlined(race)
+
+    @classmethod
+    def joint_survival(cls) -> Survival:
+        prepare, survival = cls.prepare, cls.survival
+
+        def none_has_arrived(
+            time: float, values: np.ndarray, correct: int, out: np.ndarray
+        ) -> None:
+            for row in range(len(values)):
+                for i in range(len(out)):
+                    t, accumulator = (
+                        max(time - values[0, T0, i], INSTANT),
+                        prepare(values[row, :, i]),
+                    )
+                    out[i] = _probability(survival(t, accumulator)) * (out[i] if row else 1.0)
+
+        return inlined(none_has_arrived)
 
     def simulate_decisions(
         self, rng: np.random.Generator, values: dict[str, np.ndarray], correct: np.ndarray
@@ -61,12 +85,12 @@ class Race(Process):
         times = type(self).arrival_times(rng, **values)
         return times.min(axis=1), times.argmin(axis=1)
 
-    def check(self, design: Design, constants: np.ndarray) -> None:
+    def check(self, design: Design) -> None:
         """Evidence has no unit. If the parameter that sets its scale is freed, another must."""
-        scales = [name for name, family in self.PARAMETERS.items() if family.default is not None]
-        of_evidence = np.nan_to_num(constants[np.array(design.families) != "t0"])
-        if scales and not of_evidence.any():
-            example = design.names[design.families.index(scales[0])]
+        scales = list(self.defaults(design.factors.responses))
+        of_evidence = [x for e, x in design.fixed.items() if e.family != "t0" and e.is_level]
+        if scales and not any(of_evidence):
+            example = next(e.name for e in design.parameters if e.family == scales[0])
             raise ValueError(
                 f"Nothing sets the {type(self).__name__}'s scale. "
                 f"Fix one value: fixed={{'{example}': 1}}."

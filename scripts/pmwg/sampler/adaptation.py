@@ -7,8 +7,8 @@ from enum import Enum, auto
 import numpy as np
 
 from ..diagnostics import measure, slowest
-from ..group import GroupPrior
 from ..models.likelihood import Likelihood
+from ..priors import GroupPrior
 from .record import Draws, Record
 from .start import find_starts
 from .state import State
@@ -21,6 +21,7 @@ SMOOTH = _USUAL._replace(hamiltonian=2)
 ROUGH = _USUAL._replace(particle=2, differential_evolution=6, non_centred=3, hamiltonian=1)
 POOR_ACCEPTANCE = 0.35  # of Hamiltonian moves; below it the cubics miss something, so ROUGH
 SLIDES = 40  # in a sweep, over the square of the subjects, since a slide has to suit them all
+MOST_SHARED = 4  # steps of the shared coefficients in a sweep; with fewer of them, one for each
 
 BURN_DRAWS = 50  # in each chain, as the next two are
 LEAST_WINDOW = 50
@@ -31,6 +32,8 @@ DRAWS_A_TERM, LEAST_TERMS = 6, 100  # all the chains' window has this many for e
 WELL_MIXED_LAG = 20  # a window with no greater lag ends adaptation
 WANTED_LAG = 5  # the sample is thinned to this
 LARGEST_CREDIBLE_LAG = 50  # a window is too short to measure a greater one
+# A sample has stalled if, after this many sweeps, each chain is worth fewer draws than this.
+STALL_SWEEPS, STALLED_ESS = 8000, 25
 
 MAX_DRAWS = 4000  # in each chain; past this or the next, every other draw is dropped
 MAX_NUMBERS = 8_000_000  # of subject effects
@@ -41,7 +44,7 @@ class Stage(Enum):
     COLLECT = auto()  # one window, tuned to the burn's end: the first draws that a cubic can fit
     FIRST_WINDOW = auto()  # the first with Hamiltonian moves
     LATER_WINDOW = auto()  # each twice as long as the last, until one mixes well
-    SAMPLE = auto()  # tuning is frozen
+    SAMPLE = auto()  # tuning is frozen, unless the sample stalls and is set aside
 
 
 def stage_of(record: Record) -> Stage:
@@ -91,7 +94,9 @@ class Adaptation:
             case Stage.LATER_WINDOW | Stage.SAMPLE:
                 draws = record.warmup[-record.window :]
                 schedule = ROUGH if draws.accepted.mean() < POOR_ACCEPTANCE else SMOOTH
-        schedule = schedule._replace(slide=SLIDES // len(self.likelihood.subjects) ** 2)
+        weights = self.prior.weights
+        slides = SLIDES // len(self.likelihood.subjects) ** 2 if weights.lift.any() else 0
+        schedule = schedule._replace(slide=slides, shared=min(weights.shared, MOST_SHARED))
         return tune(self.likelihood, self.prior, draws.pooled(), schedule, self.particles)
 
     def after_block(self, record: Record, draws: Draws) -> Record:
@@ -107,9 +112,7 @@ class Adaptation:
 
     def _judge_window(self, record: Record, draws: Draws) -> Record:
         """Take a window twice as long, or begin to sample."""
-        values = draws.watched()
-        least_ess = min(measure(values[slowest(values)])["ess_bulk"])
-        lag = draws.accepted.size / least_ess
+        lag = draws.accepted.size / _least_ess(draws)
         sweeps_adapted = draws.sweep[-1] - record.warmup.sweep[BURN_DRAWS]
         next_window = 2 * record.thin * record.window
         if lag > WELL_MIXED_LAG and sweeps_adapted + next_window <= self.adapt:
@@ -120,10 +123,29 @@ class Adaptation:
     def _add_to_sample(self, record: Record, draws: Draws) -> Record:
         assert record.sample is not None
         sample = record.sample + draws
+        if self._has_stalled(record, sample):
+            spaced = sample[np.linspace(0, len(sample) - 1, record.window).round().astype(int)]
+            thin = max(record.thin, LARGEST_CREDIBLE_LAG // WANTED_LAG)
+            return replace(record, warmup=record.warmup + spaced, sample=sample[:0], thin=thin)
         is_large = len(sample) > MAX_DRAWS or sample.states.alpha.size > MAX_NUMBERS
         if is_large and len(sample) >= 2 * self.fewest_draws:
             return replace(record, sample=sample[1::2], thin=2 * record.thin)
         return replace(record, sample=sample)
+
+    def _has_stalled(self, record: Record, sample: Draws) -> bool:
+        """Chains that mixed well in one region may have found another, for which nothing is tuned.
+
+        Their sample then becomes the last window, and sampling begins again.
+        """
+        began, block = record.warmup.sweep[-1], SAMPLE_BLOCK * record.thin
+        is_due = sample.sweep[-1] - began in range(STALL_SWEEPS, STALL_SWEEPS + block)
+        may_adapt = began - self.burn <= self.adapt
+        return is_due and may_adapt and _least_ess(sample) < STALLED_ESS * len(sample.accepted)
+
+
+def _least_ess(draws: Draws) -> float:
+    values = draws.watched()
+    return min(measure(values[slowest(values)])["ess_bulk"])
 
 
 def _before_any_sweep(chains: list[list[State]]) -> Draws:

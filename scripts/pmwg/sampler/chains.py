@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .adaptation import Adaptation, Stage, stage_of
+from .adaptation import Adaptation
 from .posterior import posterior_of
 from .record import Block, Draws, Record
 from .state import State
@@ -47,9 +47,10 @@ class Chains:
 
         trajectories = record.thin * max(self.tuning.schedule.hamiltonian, 1)
         draws = replace(block.draws, accepted=block.draws.accepted / trajectories)
-        if stage_of(record) is not Stage.SAMPLE:
+        after = self.adaptation.after_block(record, draws[1:])
+        if len(after.warmup) > len(record.warmup):
             self.tuning = None
-        return self.adaptation.after_block(record, draws[1:])
+        return after
 
     def _advance(self, block: Block, tuning: Tuning, sweeps: int, thin: int) -> Block:
         begun = block.sweeps % thin  # sweeps made towards the next draw

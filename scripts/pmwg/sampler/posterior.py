@@ -12,9 +12,10 @@ import numpy as np
 from numba import types
 
 from .._numerics.compilation import caller, internal
-from ..group import GroupPrior
-from ..models.cells import CellLikelihood, Cells, evaluate
+from ..models.cells import CellLikelihood
+from ..models.kernel import Cells, evaluate
 from ..models.likelihood import Likelihood
+from ..priors import GroupPrior
 
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, _DOUBLES, _DOUBLES)

@@ -10,37 +10,43 @@ import numpy as np
 
 from .._numerics import triangles
 from .._numerics.compilation import in_place, internal
-from ..group import Group, subject_mean
+from ..group import Group
 from .surrogate import Gaussian
 
 
 class Proposals(NamedTuple):
     shift: np.ndarray
     root: np.ndarray  # lower triangular; root root' is the precision
+    means: np.ndarray  # the group's, from which the shared parameters are taken
 
 
 @internal
 def make_proposals(group: Group, surrogate: Gaussian) -> Proposals:
-    proposals = Proposals(surrogate.shift.copy(), surrogate.precision.copy())
-    _multiply_by_group(proposals, group, triangles.gram(group.white))
+    subjects, d = len(group.means), len(group.spread)
+    proposals = Proposals(np.empty((subjects, d)), np.empty((subjects, d, d)), group.means)
+    _multiply(proposals, surrogate, triangles.gram(group.white))
     return proposals
 
 
 @in_place
-def _multiply_by_group(proposals: Proposals, group: Group, precision: np.ndarray) -> None:
-    shift, root = proposals
+def _multiply(proposals: Proposals, surrogate: Gaussian, precision: np.ndarray) -> None:
+    (shift, root, means), d = proposals, len(precision)
     for s in range(len(shift)):
-        for i in range(len(precision)):
-            for j in range(len(precision)):
-                root[s, i, j] += precision[i, j]
-                shift[s, i] += precision[i, j] * subject_mean(group, s, j)
+        for i in range(d):
+            total = surrogate.shift[s, i]
+            for j in range(d):
+                root[s, i, j] = surrogate.precision[s, i, j] + precision[i, j]
+                total += precision[i, j] * means[s, j]
+            for j in range(d, means.shape[1]):
+                total -= surrogate.precision[s, i, j] * means[s, j]
+            shift[s, i] = total
         triangles.cholesky(root[s])
         triangles.solve(root[s], shift[s])
 
 
 @internal
 def to_standard(proposals: Proposals, alpha: np.ndarray) -> np.ndarray:
-    z = np.empty(alpha.shape)
+    z = np.empty(proposals.shift.shape)
     for s in range(len(z)):
         for i in range(z.shape[1]):
             z[s, i] = -proposals.shift[s, i]
@@ -51,9 +57,14 @@ def to_standard(proposals: Proposals, alpha: np.ndarray) -> np.ndarray:
 
 @internal
 def from_standard(proposals: Proposals, z: np.ndarray) -> np.ndarray:
-    alpha = np.empty(z.shape)
+    alpha = proposals.means.copy()
+    _fill_from_standard(proposals, z, alpha)
+    return alpha
+
+
+@in_place
+def _fill_from_standard(proposals: Proposals, z: np.ndarray, alpha: np.ndarray) -> None:
     for s in range(len(z)):
         for i in range(z.shape[1]):
             alpha[s, i] = proposals.shift[s, i] + z[s, i]
-        triangles.solve_transposed(proposals.root[s], alpha[s])
-    return alpha
+        triangles.solve_transposed(proposals.root[s], alpha[s, : z.shape[1]])

@@ -9,8 +9,8 @@ import xarray as xr
 
 from ..diagnostics import watched
 from ..io.saving import FORMAT
+from ..labelled import covariance, link_attributes, means
 from ..models.likelihood import Likelihood
-from ..models.links import LINKS
 from .state import State
 
 COUNTERS = ("seed", "blocks", "thin", "window")
@@ -29,7 +29,7 @@ class Draws:
     def __len__(self) -> int:
         return len(self.sweep)
 
-    def __getitem__(self, draws: slice) -> "Draws":
+    def __getitem__(self, draws: slice | np.ndarray) -> "Draws":
         return Draws(self.states.at(np.s_[:, draws]), self.sweep[draws], self.accepted[:, draws])
 
     def __add__(self, more: "Draws") -> "Draws":
@@ -89,7 +89,7 @@ class Record:
 
     def to_tree(self, likelihood: Likelihood, settings: dict[str, Any]) -> xr.DataTree:
         attrs = settings | {name: getattr(self, name) for name in COUNTERS}
-        attrs |= {"format": FORMAT, "links": " ".join(LINKS[i] for i in likelihood.links)}
+        attrs |= {"format": FORMAT} | link_attributes(likelihood.design)
         groups = {"/": xr.Dataset(attrs=attrs)}
         for prefix, draws in {"warmup_": self.warmup, "": self.sample, "mode_": self.mode}.items():
             if draws is not None:
@@ -100,12 +100,12 @@ class Record:
         return xr.DataTree.from_dict(groups)
 
     @classmethod
-    def from_tree(cls, fit: xr.DataTree, subjects: list[int]) -> Self:
+    def from_tree(cls, fit: xr.DataTree, subjects: list[int], varying: int) -> Self:
         """`subjects` gives the place in the fit of each of the likelihood's subjects."""
         seed, blocks, thin, window = (int(fit.attrs[name]) for name in COUNTERS)
-        warmup = _draws("warmup_", fit, subjects)
+        warmup = _draws("warmup_", fit, subjects, varying)
         sample, mode, under_way = (
-            _draws(prefix, fit, subjects) if f"{prefix}posterior" in fit else None
+            _draws(prefix, fit, subjects, varying) if f"{prefix}posterior" in fit else None
             for prefix in ("", "mode_", "block_")
         )
         block = None
@@ -116,31 +116,36 @@ class Record:
 
 def _groups(prefix: str, draws: Draws, likelihood: Likelihood) -> dict[str, xr.Dataset]:
     mu, white, spread, alpha, loglik = draws.states
-    each = ("chain", "draw")
-    vector, matrix = (*each, "parameter"), (*each, "parameter", "parameter2")
+    each, design = ("chain", "draw"), likelihood.design
     coords = {"chain": range(len(mu)), "draw": range(len(draws)), "subject": likelihood.subjects}
     coords |= {"parameter": likelihood.parameters, "parameter2": likelihood.parameters}
     posterior = {
-        "theta_mu": (vector, mu),
-        "theta_sig": (matrix, draws.sigma()),
+        "theta_mu": means(design, mu, each),
+        "theta_sig": covariance(design, draws.sigma(), each),
         "alpha": ((*each, "subject", "parameter"), alpha),
     }
+    shared = len(design.parameters) - design.varying
     stats = {
         "sweep": ("draw", draws.sweep),
         "acceptance_rate": (each, draws.accepted),
-        "white": (matrix, white),
-        "spread": (vector, spread),
+        "white": covariance(design, white, each),
+        "spread": ((*each, "parameter"), np.pad(spread, [(0, 0), (0, 0), (0, shared)])),
         "loglik": ((*each, "subject"), loglik),
     }
+    if count := design.means.adjustments:
+        stats["adjustments"] = (*each, "adjustment"), mu[..., :count]
     return {
         f"{prefix}posterior": xr.Dataset(posterior, coords),
         f"{prefix}sample_stats": xr.Dataset(stats, coords),
     }
 
 
-def _draws(prefix: str, fit: xr.DataTree, subjects: list[int]) -> Draws:
+def _draws(prefix: str, fit: xr.DataTree, subjects: list[int], varying: int) -> Draws:
     both = {**fit[f"{prefix}posterior"].data_vars, **fit[f"{prefix}sample_stats"].data_vars}
     names = ("theta_mu", "white", "spread", "alpha", "loglik", "sweep", "acceptance_rate")
     ordered = (both[name].variable.isel(subject=subjects, missing_dims="ignore") for name in names)
-    *states, sweep, accepted = (np.ascontiguousarray(variable.values) for variable in ordered)
-    return Draws(State(*states), sweep, accepted)
+    mu, white, spread, alpha, loglik, sweep, accepted = (variable.values for variable in ordered)
+    if "adjustments" in both:
+        mu = np.dstack([both["adjustments"].values, mu])
+    parts = mu, white[..., :varying, :varying], spread[..., :varying], alpha, loglik
+    return Draws(State(*map(np.ascontiguousarray, parts)), sweep, np.ascontiguousarray(accepted))

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._numerics.compilation import in_place, internal
-from ..group import Group
+from ..group import Group, make_group
+from ..priors import GroupPrior
 
 
 class State(NamedTuple):
-    """A `Group`'s three parts, and then its subjects."""
+    """A `Group`'s first three parts, and then its subjects."""
 
     mu: np.ndarray
     white: np.ndarray
@@ -27,9 +28,9 @@ class State(NamedTuple):
 
 
 @internal
-def group_of(state: State) -> Group:
+def group_of(state: State, prior: GroupPrior) -> Group:
     """It shares the state's arrays."""
-    return Group(state.mu, state.white, state.spread)
+    return make_group(state.mu, state.white, state.spread, prior.weights)
 
 
 @in_place
@@ -40,7 +41,7 @@ def replace_subject(state: State, s: int, alpha: np.ndarray, loglik: np.ndarray)
 
 
 @in_place
-def replace(state: State, group: Group, alpha: np.ndarray, loglik: np.ndarray) -> None:
+def replace(state: State, group: Group | State, alpha: np.ndarray, loglik: np.ndarray) -> None:
     for s in range(len(alpha)):
         replace_subject(state, s, alpha, loglik)
     for i in range(len(group.mu)):

@@ -36,9 +36,9 @@ class Cubic(NamedTuple):
 def fit_gaussian(likelihood: Likelihood, alpha: np.ndarray) -> Gaussian:
     """Expand about `alpha`, taking the curvature from the scatter of the trials' scores."""
     step, here = 1e-5, likelihood.pointwise(alpha)
-    nudges = step * np.eye(alpha.shape[1])
+    nudges = step * np.diag(likelihood.units)
     scores = np.column_stack([here - likelihood.pointwise(alpha - nudge) for nudge in nudges])
-    scores = np.nan_to_num(scores / step, posinf=0, neginf=0)
+    scores = np.nan_to_num(scores / nudges.diagonal(), posinf=0, neginf=0)
     by_subject = [scores[rows] for rows in likelihood.by_subject()]
     precision = np.array([s.T @ s for s in by_subject])
     gradient = np.array([s.sum(axis=0) for s in by_subject])

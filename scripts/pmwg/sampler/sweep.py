@@ -8,7 +8,7 @@ from .._numerics.compilation import compiled
 from .moves.differential_evolution import differential_evolution
 from .moves.gibbs import gibbs
 from .moves.hamiltonian import hamiltonian
-from .moves.non_centred import non_centred
+from .moves.non_centred import non_centred, shared
 from .moves.particle import particle
 from .moves.random_walk import random_walk
 from .moves.slide import slide
@@ -58,7 +58,7 @@ def _advance(
         for _ in range(max(k * thin, first_sweep), min((k + 1) * thin, end_sweep)):
             for _ in range(schedule.gibbs):
                 gibbs(rng, state, posterior.prior)
-            proposals = make_proposals(group_of(state), tuning.gaussian)
+            proposals = make_proposals(group_of(state, posterior.prior), tuning.gaussian)
             for _ in range(schedule.particle):
                 particle(rng, state, posterior, proposals, tuning.particles)
             for _ in range(schedule.random_walk):
@@ -67,9 +67,11 @@ def _advance(
                 differential_evolution(rng, state, posterior, tuning.history)
             for _ in range(schedule.non_centred):
                 proposals = non_centred(rng, state, posterior, proposals, tuning.gaussian)
+            for _ in range(schedule.shared):
+                proposals = shared(rng, state, posterior, proposals, tuning.gaussian)
             for _ in range(schedule.slide):
                 slide(rng, state, posterior, tuning.history)
             for _ in range(schedule.hamiltonian):
                 accepted[k] += hamiltonian(rng, state, posterior, tuning.leapfrog)
         draw = State(path.mu[k], path.white[k], path.spread[k], path.alpha[k], path.loglik[k])
-        replace(draw, group_of(state), state.alpha, state.loglik)
+        replace(draw, state, state.alpha, state.loglik)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..group import GroupPrior
 from ..models.likelihood import Likelihood
 from ..models.links import LOG
+from ..priors import GroupPrior
 from .moves.differential_evolution import History, make_history
 from .moves.hamiltonian import Leapfrog, position_and_force
 from .state import State
@@ -32,6 +32,7 @@ class Schedule(NamedTuple):
     random_walk: int = 0
     differential_evolution: int = 0
     non_centred: int = 0
+    shared: int = 0
     slide: int = 0
     hamiltonian: int = 0
 

@@ -211,10 +211,10 @@ def test_blog_trials():
 
 
 def test_unusable_trials_are_counted_by_their_rows_in_the_file(save):
-    path = save(f"Title\n{TEXT}\ns2,NA,1,1\ns2,0.5,,1\ns2,0,timeout,1\ns2,-1,1,1\ns2,inf,1,1\n")
+    path = save(f"Title\n{TEXT}\ns2,NA,1,1\nNA,0.5,1,1\ns2,0,1,1\ns2,-1,1,1\ns2,inf,1,1\n")
     assert trial_table(path).left_out.rows() == [
         (7, "rt", "missing"),
-        (8, "resp", "missing"),
+        (8, "subject", "missing"),
         (9, "rt", "zero or negative"),
         (10, "rt", "zero or negative"),
         (11, "rt", "infinite"),

@@ -20,10 +20,17 @@ CASES = [  # a, v, z, sv
 ]
 
 
+DENSITY = ddm.DDM.density(by_trial=False)
+
+
+def values(a, v, z, sv, t0=0.0):
+    return np.array([a, v, z, sv, t0], float).reshape(1, 5, 1)
+
+
 def density(rt, upper, a, v, z, sv, t0=0.0):
     rt = np.atleast_1d(np.asarray(rt, float))
     out = np.full_like(rt, np.nan)
-    ddm.density(rt, float(t0), np.array([[a, v, z, sv]], float), int(upper), -1, out)
+    DENSITY(rt, values(a, v, z, sv, t0), 0, int(upper), -1, out)
     return out
 
 
@@ -60,7 +67,8 @@ def test_density_integrates_to_one(a, v, z, sv):
 @given(st.floats(0.3, 4), st.floats(-6, 6), st.floats(0.05, 0.95), st.floats(0, 3))
 def test_survival_is_what_the_density_leaves(a, v, z, sv):
     (t, below), (_, above) = (distribution(upper, a, v, z, sv) for upper in (False, True))
-    ours = [ddm.survival(time, a, v, z, sv) for time in t[::100]]
+    ours, delays = np.empty(len(t[::100])), -t[::100]
+    ddm.survival(0.0, np.dstack([values(a, v, z, sv, t0) for t0 in delays]), -1, ours)
     np.testing.assert_allclose(ours, 1 - (below + above)[::100], rtol=0, atol=1e-9)
 
 
@@ -71,9 +79,9 @@ SIZES = st.floats(0, 1e308)
 @given(SIZES, st.floats(allow_nan=False), st.floats(0, 1), SIZES, SIZES)
 def test_density_is_never_negative_or_nan(a, v, z, sv, t0):
     rt = np.array([0, t0, np.nextafter(t0, np.inf), *np.geomspace(1e-300, 1e300, 61)])
-    values = density(rt, False, a, v, z, sv, t0)
-    assert (values >= 0).all()
-    assert (values[rt <= t0] == 0).all()
+    found = density(rt, False, a, v, z, sv, t0)
+    assert (found >= 0).all()
+    assert (found[rt <= t0] == 0).all()
 
 
 def agreement(times, upper, case):

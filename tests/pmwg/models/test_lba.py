@@ -14,7 +14,7 @@ REFERENCE = ROOT / "tests/reference/lba-density.csv"
 seeded = settings(derandomize=True, deadline=None, max_examples=200)
 
 
-RACE = lba.LBA.density()
+RACE = lba.LBA.density(by_trial=False)
 
 
 def density(rt, winner, accumulators, t0=0.0, truncated=True):
@@ -24,7 +24,8 @@ def density(rt, winner, accumulators, t0=0.0, truncated=True):
         whole = [lba.prepare(row)._replace(negative=0.0, renormaliser=1.0) for row in values]
         t = max(rt.item() - t0, 1e-12)
         return np.array([lba.pdf(t, whole[winner]) * lba.survival(t, whole[1 - winner])])
-    RACE(rt, float(t0), values, winner, -1, out := np.empty(len(rt)))
+    values = np.c_[values, np.full(len(values), t0)][..., None].copy()
+    RACE(rt, values, 0, winner, -1, out := np.empty(len(rt)))
     return out
 
 

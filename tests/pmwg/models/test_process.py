@@ -65,7 +65,7 @@ def test_lba_likelihood_with_three_responses_row_by_row():
         ]
         raced = lba_density(row["rt"], "abc".index(row["resp"]), race, x["t0"])[0]
         expected.append(np.log(0.95 * raced + 0.05 / 3 / (1 + row["rt"]) ** 2))
-    np.testing.assert_allclose(likelihood.pointwise(alpha), expected, rtol=1e-10)
+    np.testing.assert_allclose(likelihood.pointwise(alpha), expected, rtol=0, atol=1e-10)
     totals = np.bincount(likelihood.subject_of_trial, expected)
     np.testing.assert_allclose(likelihood(alpha[None])[0], totals, rtol=1e-10)
 
@@ -78,7 +78,7 @@ def test_ddm_drift_runs_towards_the_stimulus():
         v *= 1 if row["stim"] == "right" else -1
         values = np.exp(a), v, stats.logistic.cdf(z), np.exp(sv), np.exp(t0)
         expected.append(np.log(ddm_density(row["rt"], row["resp"] == "right", *values)[0]))
-    np.testing.assert_allclose(likelihood.pointwise(alpha), expected, rtol=1e-10)
+    np.testing.assert_allclose(likelihood.pointwise(alpha), expected, rtol=0, atol=1e-10)
 
 
 @pytest.mark.parametrize("kind", [pmwg.LBA, pmwg.DDM])

@@ -41,7 +41,7 @@ class Exponential(Race):
         return {"rate": -np.log(decision_time)}
 
 
-MODEL = Exponential(responses=[1, 2, 3], fixed={"t0": 0.2}, contaminant=0)
+MODEL = Exponential(responses=[1, 2, 3], fixed={"t0": 0.2}, contaminant=0, trimmed=False)
 RATES = np.array([1.0, 2.0, 4.0])
 TRIALS = pmwg.simulate(MODEL, pl.DataFrame({"subject": [1, 2, 3] * 2000}), np.log([RATES] * 3))
 

@@ -4,6 +4,9 @@ The harness starts many runs from exact, independent posterior draws. After any 
 moves the states are still exact draws, so the tolerance is that of independent samples.
 """
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +14,9 @@ from scipy import stats
 
 from scripts import nuts, pmwg
 from scripts.pmwg import Prior
+from scripts.pmwg.models.cells import CellLikelihood
 from scripts.pmwg.models.likelihood import Likelihood
+from scripts.pmwg.models.observation import Recording
 from scripts.pmwg.sampler.adaptation import ROUGH, SMOOTH
 from scripts.pmwg.sampler.posterior import posterior_of
 from scripts.pmwg.sampler.state import State
@@ -20,61 +25,72 @@ from scripts.pmwg.sampler.tuning import Schedule, tune
 
 SUBJECTS, D = 3, 2
 PRIOR = Prior(mean=0.3, sd=0.7, scale=0.6, df=4)
-NOISE = np.array([[0.25, -0.15], [-0.15, 0.36]])
-Y = np.array([[0.9, -0.4], [-0.3, 0.6], [0.4, 0.1]])
+NOISE = np.array([[0.25, -0.15, 0.2], [-0.15, 0.36, 0], [0.2, 0, 1.5]])
+Y = np.array([[0.9, -0.4, 0.2], [-0.3, 0.6, -0.5], [0.4, 0.1, 0.6]])
 RUNS = 3000
 Z_LIMIT = 4.2  # about one false alarm in a thousand, for a test of 40 statistics
 
 
 class Gaussian(Likelihood):
-    """Each subject's Y is their alpha plus normal noise. One link makes the surrogates inexact."""
+    """Each subject's Y is their alpha plus normal noise. One link makes the surrogates inexact.
 
-    def __init__(self):
-        rows = pl.DataFrame({"subject": np.repeat(range(SUBJECTS), D)})
-        super().__init__(rows, {"x": "log", "y": "identity"})
-        self.white = np.linalg.inv(np.linalg.cholesky(NOISE)).T
+    In the mixed design, x differs between two groups, and all subjects share a third parameter.
+    """
+
+    def __init__(self, is_mixed):
+        links = {"x": "log", "y": "identity"} | ({"z": "identity"} if is_mixed else {})
+        options = {"vary": {"x": "group"}, "shared": "z"} if is_mixed else {}
+        rows = pl.DataFrame({"subject": np.repeat(range(SUBJECTS), len(links))})
+        bound = pmwg.Model(links, print, **options).bind(
+            rows.with_columns(group=pl.col("subject") % 2)
+        )
+        super().__init__(bound.design, bound.recording)
+        self.y, noise = Y[:, : len(links)], NOISE[: len(links), : len(links)]
+        self.white = np.linalg.inv(np.linalg.cholesky(noise)).T
 
     def __call__(self, alpha):
-        return -0.5 * (((Y - alpha) @ self.white) ** 2).sum(axis=-1)
+        return -0.5 * (((self.y - alpha) @ self.white) ** 2).sum(axis=-1)
 
     def pointwise(self, alpha):
-        return -0.5 * ((Y - alpha) @ self.white).ravel() ** 2
+        return -0.5 * ((self.y - alpha) @ self.white).ravel() ** 2
 
     def simulate(self, rng, alpha):
         raise NotImplementedError
 
 
-def prior_states(rng, prior, subjects, count):
+def prior_states(rng, prior, likelihood, count):
     """Independent draws of everything from the prior, by Huang and Wand's own construction."""
-    d = len(prior.mean)
+    d, subjects = len(prior.scale), len(likelihood.subjects)
     a = stats.invgamma.rvs(0.5, scale=prior.scale**-2, size=(count, d), random_state=rng)
     spread = np.sqrt(2 * prior.df / a)
     normals = rng.standard_normal((count, d, int(prior.df) + d - 1))
     wishart = np.einsum("nik,njk->nij", normals, normals)  # by its definition
     white = np.linalg.cholesky(wishart).mT[:, ::-1, ::-1] / spread[:, None]
-    mu = rng.normal(prior.mean, prior.sd, (count, d))
-    alpha = mu[:, None] + np.linalg.solve(white, rng.standard_normal((count, d, subjects))).mT
+    mu = rng.normal(prior.mean, prior.sd, (count, len(prior.mean)))
+    alpha = np.matvec(likelihood.design.means.weights, mu[:, None])
+    alpha[..., :d] += np.linalg.solve(white, rng.standard_normal((count, d, subjects))).mT
     return State(mu, white, spread, alpha, np.zeros((count, subjects)))
 
 
-def features(states):
+def features(states, likelihood):
     """Bounded or light-tailed summaries of the means, covariance, spreads and subjects."""
     root = np.linalg.inv(states.white)
     sigma = root @ root.mT
     sd = np.sqrt(sigma.diagonal(axis1=1, axis2=2))
-    standard = np.matvec(states.white, states.alpha[:, 0] - states.mu)
+    departure = states.alpha[:, 0] - states.mu @ likelihood.design.means.weights[0].T
+    standard = np.matvec(states.white, departure[:, : sd.shape[1]])
     correlation = sigma[:, 0, -1] / sd[:, 0] / sd[:, -1]
     first = np.c_[states.mu, np.log(sd), np.log(states.spread), correlation, standard]
     first = np.c_[first, np.tanh(states.alpha[:, 0]), np.tanh(states.alpha[:, -1])]
     return np.c_[first, first**2, first[:, 0] * first[:, 1], first[:, -1] * first[:, -2]]
 
 
-@pytest.fixture(scope="module")
-def harness():
+@cache
+def harness(is_mixed):
     """The likelihood, a rough tuning, and exact posterior draws by rejection from the prior."""
-    rng, likelihood = np.random.default_rng(1), Gaussian()
+    rng, likelihood = np.random.default_rng(1), Gaussian(is_mixed)
     prior = PRIOR.bind(likelihood)
-    states = prior_states(rng, prior, SUBJECTS, 1_500_000)
+    states = prior_states(rng, prior, likelihood, 4_000_000 if is_mixed else 1_500_000)
     states = states._replace(loglik=likelihood(states.alpha))
     exact = states.at(states.loglik.sum(axis=1) > -rng.standard_exponential(len(states.mu)))
     assert len(exact.mu) > RUNS + 200
@@ -82,16 +98,17 @@ def harness():
     return likelihood, tuning, exact.at(slice(RUNS))
 
 
-def largest_drift(starts, move):
+def largest_drift(likelihood, starts, move):
     """The largest mean change in a feature, in standard errors, and the share that moved."""
     rng, ends = np.random.default_rng(2), starts.at(slice(None))
     for k in range(RUNS):
         move(rng, State(*(part[k] for part in ends)))
-    change = features(ends) - features(starts)
+    change = features(ends, likelihood) - features(starts, likelihood)
     z = change.mean(axis=0) / (change.std(axis=0) / np.sqrt(RUNS) + 1e-12)
     return np.abs(z).max(), np.mean(np.abs(change).max(axis=1) > 1e-9)
 
 
+@pytest.mark.parametrize("is_mixed", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("schedule", "particles"),
     [
@@ -103,28 +120,30 @@ def largest_drift(starts, move):
     ],
     ids=str,
 )
-def test_a_move_leaves_the_posterior_as_it_is(harness, schedule, particles):
-    likelihood, tuning, starts = harness
+def test_a_move_leaves_the_posterior_as_it_is(schedule, particles, is_mixed):
+    likelihood, tuning, starts = harness(is_mixed or schedule.shared > 0)
     tuning = tuning._replace(schedule=schedule, particles=particles)
     with posterior_of(likelihood, PRIOR.bind(likelihood)) as posterior:
-        drift, moved = largest_drift(starts, lambda *both: advance(*both, posterior, tuning, 1))
+        drift, moved = largest_drift(
+            likelihood, starts, lambda *both: advance(*both, posterior, tuning, 1)
+        )
     assert drift < Z_LIMIT
     assert moved > 0.7
 
 
 @pytest.mark.parametrize("centred", [True, False])
-def test_control_centring_proposals_on_the_current_particle_fails(harness, centred):
+def test_control_centring_proposals_on_the_current_particle_fails(centred):
     """Half the proposals come from the group, and half from around the current particle, which
     the weights treat as a fixed point. With a fixed point in its place the same code is exact.
 
     The bias shrinks as particles are added, so two is the searching case.
     """
-    likelihood, _, starts = harness
+    likelihood, _, starts = harness(False)
 
     def move(rng, state):
         root, width, particles = np.linalg.inv(state.white), 0.15, 2
         for _ in range(3):
-            centre = state.alpha if centred else Y
+            centre = state.alpha if centred else likelihood.y
             z = rng.standard_normal((particles, SUBJECTS, D))
             near = rng.random((particles, SUBJECTS, 1)) < 0.5
             alpha = np.where(near, centre + width * z, state.mu + z @ root.T)
@@ -136,52 +155,81 @@ def test_control_centring_proposals_on_the_current_particle_fails(harness, centr
             chosen = (weights + rng.gumbel(size=weights.shape)).argmax(axis=0)
             state.alpha[:] = alpha[chosen, range(SUBJECTS)]
 
-    assert (largest_drift(starts, move)[0] > Z_LIMIT) == centred
+    assert (largest_drift(likelihood, starts, move)[0] > Z_LIMIT) == centred
 
 
-LBA_MEANS, DDM_MEANS = {"v1": 0.8, "t0": -1.5}, {"a": 0.3, "v": 1.0, "t0": -1.5}
+MEANS = {pmwg.LBA: {"v1": 0.8, "t0": -1.5}, pmwg.DDM: {"a": 0.3, "v": 1.0, "t0": -1.5}}
+PAIRS = pl.DataFrame({"subject": [1, 1, 2, 2], "stim": [1, 2, 1, 2]})
+MIXED = pl.DataFrame(  # the last subject lacks a condition
+    {"subject": [1, 1, 2, 2, 3, 3, 4, 4], "stim": [1, 2] * 4, "cue": list("ababab" + "aa")}
+).with_columns(group=pl.col("subject") % 2, x=np.linspace(-1.5, 1.5, 8) ** 3)
+LBA, DDM = pmwg.LBA(responses=[1, 2]), pmwg.DDM(responses=[1, 2], stimulus="stim")
+PLAIN = replace(DDM, fixed={"z": 0.5, "sv": 0})
+REGRESSION = replace(PLAIN, formula={"a": "cue * group", "v": "x"}, shared="v_x")
+NO_GO = replace(DDM, deadline=0.8, withheld=1, resolution=0.1)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "means", "contaminant", "fault"),
+    ("model", "design", "fault"),
     [
-        (pmwg.LBA, LBA_MEANS, 0.0, None),
-        (pmwg.LBA, LBA_MEANS, 0.3, None),
-        (pmwg.DDM, DDM_MEANS, 0.0, None),
-        (pmwg.DDM, DDM_MEANS, 0.3, None),
-        (pmwg.LBA, LBA_MEANS, 0.0, "a wider prior"),
-        (pmwg.DDM, DDM_MEANS, 0.3, "too few contaminants"),
+        pytest.param(replace(LBA, contaminant=0), PAIRS, None, id="LBA"),
+        pytest.param(replace(LBA, contaminant=0.3), PAIRS, None, id="LBA, contaminants"),
+        pytest.param(replace(DDM, contaminant=0), PAIRS, None, id="DDM"),
+        pytest.param(replace(DDM, contaminant=0.3), PAIRS, None, id="DDM, contaminants"),
+        pytest.param(REGRESSION, MIXED, None, id="mixed design with a covariate"),
+        pytest.param(replace(LBA, deadline=0.7), PAIRS, None, id="LBA, deadline"),
+        pytest.param(replace(DDM, deadline=0.6), PAIRS, None, id="DDM, deadline"),
+        pytest.param(replace(LBA, trimmed=(0.4, 1.0)), PAIRS, None, id="LBA, trimmed"),
+        pytest.param(replace(DDM, trimmed=(0.35, 0.8)), PAIRS, None, id="DDM, trimmed"),
+        pytest.param(NO_GO, PAIRS, None, id="go/no-go on a coarse clock"),
+        pytest.param(replace(LBA, contaminant=0), PAIRS, "prior", id="control: a wider prior"),
+        pytest.param(
+            replace(DDM, contaminant=0.3), PAIRS, {"contaminant": 0.05}, id="control: contaminants"
+        ),
+        pytest.param(REGRESSION, MIXED, "covariate", id="control: a covariate doubled"),
+        pytest.param(replace(DDM, deadline=0.6), PAIRS, {"deadline": 0.9}, id="control: deadline"),
+        pytest.param(
+            replace(DDM, trimmed=(0.35, 0.8)), PAIRS, {"trimmed": False}, id="control: trimmed"
+        ),
     ],
-    ids=lambda x: "" if isinstance(x, dict) else None,
 )
-def test_simulating_and_sampling_in_turn_returns_the_prior(kind, means, contaminant, fault):
-    """Geweke's (2004) joint-distribution test, with a model's own simulator and density."""
-    rng, steps = np.random.default_rng(3), 4000
-    design = pl.DataFrame({"subject": [1, 1, 2, 2], "stim": [1, 2, 1, 2]})
-    options = {"responses": [1, 2], "stimulus": "stim" if kind is pmwg.DDM else None}
-    blank = kind(**options, contaminant=contaminant).bind(design)
-    model = kind(**options, contaminant=0.1 if fault == "too few contaminants" else contaminant)
-    prior = Prior(mean=means, sd=0.3, scale=0.3, df=4).bind(blank)
-    exact = prior_states(rng, prior, 2, 20_000)
+def test_simulating_and_sampling_in_turn_returns_the_prior(model, design, fault):
+    """Geweke's (2004) joint-distribution test, with a model's own simulator and density.
+
+    Each run begins at an exact draw of its own, so that the runs' means are independent.
+    """
+    rng, runs, steps, blank = np.random.default_rng(3), 200, 30, model.bind(design)
+    prior = Prior(mean=MEANS[type(model)], sd=0.3, scale=0.3, df=4).bind(blank)
+    exact = prior_states(rng, prior, blank, 20_000)
+    assumed = prior._replace(scale=1.3 * prior.scale) if fault == "prior" else prior
+    fitted = replace(model, **fault) if isinstance(fault, dict) else model
+    doubled = design.with_columns(pl.col("x") * 2) if fault == "covariate" else design
+    layout = fitted.bind(doubled).design
 
     def observe(alpha):
+        """As `bind`, without making the design again."""
         rt, resp = blank.simulate(rng, alpha)
-        return model.bind(design.with_columns(rt=rt, resp=resp))
+        trials = design.with_columns(rt=rt, resp=resp)
+        recording = Recording.of(fitted, trials, None, blank.recording.withheld)
+        return CellLikelihood(
+            fitted, replace(layout, factors=replace(layout.factors, trials=trials)), recording
+        )
 
     pilot, some = observe(exact.alpha[0]), exact.at(slice(600))
     some = some._replace(loglik=pilot(some.alpha))
-    assumed = prior._replace(scale=1.3 * prior.scale) if fault == "a wider prior" else prior
-    tuning = tune(pilot, assumed, some.at(np.isfinite(some.loglik).all(axis=1)), SMOOTH, 2)
-    state, visited = exact.at(0), []
-    for _ in range(steps):
-        likelihood = observe(state.alpha)
-        state.loglik[:] = likelihood(state.alpha[None])[0]
-        with posterior_of(likelihood, assumed) as posterior:
-            visited.append(advance(rng, state, posterior, tuning, 2, 2)[0])
+    schedule = SMOOTH._replace(shared=prior.weights.shared)
+    tuning = tune(pilot, assumed, some.at(np.isfinite(some.loglik).all(axis=1)), schedule, 2)
+    visited = []
+    for state in (exact.at(-k) for k in range(1, runs + 1)):
+        for _ in range(steps):
+            likelihood = observe(state.alpha)
+            state.loglik[:] = likelihood(state.alpha[None])[0]
+            with posterior_of(likelihood, assumed) as posterior:
+                visited.append(advance(rng, state, posterior, tuning, 4, 4)[0])
 
-    chain = features(State(*map(np.concatenate, zip(*visited, strict=True))))
-    batches, direct = chain.reshape(80, steps // 80, -1).mean(axis=1), features(exact)
+    chain = features(State(*map(np.concatenate, zip(*visited, strict=True))), blank)
+    batches, direct = chain.reshape(runs, steps, -1).mean(axis=1), features(exact, blank)
     error = np.hypot(stats.sem(batches), stats.sem(direct))
     largest_z = np.abs((batches.mean(axis=0) - direct.mean(axis=0)) / error).max()
     assert largest_z > Z_LIMIT if fault else largest_z < Z_LIMIT

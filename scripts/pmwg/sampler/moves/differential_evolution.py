@@ -36,7 +36,7 @@ def differential_evolution(
 ) -> None:
     alpha, log_jacobian = state.alpha.copy(), np.zeros(len(state.alpha))
     for s in range(len(alpha)):
-        log_jacobian[s] = add_difference(rng, history, s, alpha[s])
+        log_jacobian[s] = add_difference(rng, history, s, alpha[s, : len(state.spread)])
     metropolis(rng, state, posterior, alpha, log_jacobian)
 
 

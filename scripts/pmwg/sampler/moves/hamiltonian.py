@@ -12,13 +12,13 @@ import numpy as np
 
 from ..._numerics.compilation import compiled, in_place, internal
 from ...group import (
-    GroupPrior,
     fill_effects,
     fill_gradient,
     group_at,
     log_density_of_position,
     to_position,
 )
+from ...priors import GroupPrior
 from ..posterior import Posterior, log_likelihoods
 from ..state import State, group_of, replace
 from ..surrogate import Cubic, cubic_slopes
@@ -48,7 +48,8 @@ def hamiltonian(
 ) -> float:
     """Returns the probability with which it accepted."""
     prior, cubic, step_size = posterior.prior, leapfrog.cubic, leapfrog.step_size
-    position, scratch = to_position(group_of(state), state.alpha), _make_scratch(state.alpha)
+    start = group_of(state, prior)
+    position, scratch = to_position(start, state.alpha), _make_scratch(state.alpha)
     momentum, force = np.zeros(position.shape), np.zeros(position.shape)
     rows, columns = position.shape
     for i in range(rows):
@@ -56,7 +57,7 @@ def hamiltonian(
             if step_size[i, j] > 0:
                 momentum[i, j] = rng.standard_normal()
     log_ratio = _kinetic_energy(momentum)
-    log_ratio -= log_density_of_position(group_of(state), state.alpha, prior)
+    log_ratio -= log_density_of_position(start, state.alpha, prior)
 
     jitter = 1 - STEP_JITTER * rng.random()
     steps = math.ceil(leapfrog.steps * (0.5 + rng.random()))
@@ -69,7 +70,7 @@ def hamiltonian(
                 momentum[i, j] += kick * step_size[i, j] * force[i, j]
                 position[i, j] += drift * step_size[i, j] * momentum[i, j]
 
-    group, alpha = group_at(position), np.empty(state.alpha.shape)
+    group, alpha = group_at(position, prior), np.empty(state.alpha.shape)
     for s in range(len(alpha)):
         for i in range(alpha.shape[1]):
             alpha[s, i] = scratch.alpha[i, s]
@@ -89,7 +90,7 @@ def position_and_force(
     state: State, prior: GroupPrior, cubic: Cubic
 ) -> tuple[np.ndarray, np.ndarray]:
     """What a trajectory from this state would begin with, for tuning."""
-    position = to_position(group_of(state), state.alpha)
+    position = to_position(group_of(state, prior), state.alpha)
     force = np.zeros(position.shape)
     _find_force(position, prior, cubic, _make_scratch(state.alpha), force)
     return position, force
@@ -107,7 +108,7 @@ def _find_force(
     position: np.ndarray, prior: GroupPrior, cubic: Cubic, scratch: Scratch, force: np.ndarray
 ) -> None:
     """The gradient of the population's log density plus the cubics."""
-    fill_effects(position, scratch.departure, scratch.alpha)
+    fill_effects(position, prior, scratch.departure, scratch.alpha)
     cubic_slopes(cubic, scratch.alpha, scratch.cubic_inputs, scratch.slope)
     fill_gradient(position, prior, scratch.departure, scratch.slope, force)
 

@@ -10,13 +10,15 @@ import numpy as np
 
 from ..._numerics import triangles
 from ..._numerics.compilation import internal
-from ...group import Group, log_density, rescale, root_precision_of_means
+from ...group import Group, log_density, make_group, rescale, root_precision_of_means
+from ...priors import GroupPrior
 from ..posterior import Posterior, log_likelihoods
 from ..proposal import Proposals, from_standard, make_proposals, to_standard
 from ..state import State, group_of, replace
 from ..surrogate import Gaussian
 
 LONGEST_STEP = 1.5  # in the means' posterior SDs, or in a log SD; the shortest is a tenth of this
+LONGEST_SHARED_STEP = 4.0  # likewise, over the root of their number
 
 
 @internal
@@ -28,23 +30,66 @@ def non_centred(
     surrogate: Gaussian,
 ) -> Proposals:
     """Returns the proposals of the state that it leaves."""
-    prior, group = posterior.prior, Group(state.mu.copy(), state.white.copy(), state.spread.copy())
-    size = LONGEST_STEP * 0.1 ** rng.random()
+    prior, size = posterior.prior, LONGEST_STEP * 0.1 ** rng.random()
     if rng.random() < 0.5:
-        step = np.empty(len(group.mu))
-        for i in range(len(step)):
-            step[i] = size * rng.standard_normal()
-        triangles.solve_transposed(root_precision_of_means(group, prior, proposals.root), step)
-        for i in range(len(step)):
-            group.mu[i] += step[i]
+        group = _shifted(rng, state, prior, proposals, surrogate, len(state.mu), size)
     else:
+        group = make_group(state.mu, state.white.copy(), state.spread.copy(), prior.weights)
         i = int(len(group.spread) * rng.random())
         rescale(group, i, math.exp(size * rng.standard_normal()))
+    return _take_subjects_along(rng, state, posterior, proposals, surrogate, group)
 
-    moved = make_proposals(group, surrogate)
+
+@internal
+def shared(
+    rng: np.random.Generator,
+    state: State,
+    posterior: Posterior,
+    proposals: Proposals,
+    surrogate: Gaussian,
+) -> Proposals:
+    """The same for the shared coefficients, which no Gibbs draw can move."""
+    count = posterior.prior.weights.shared
+    size = LONGEST_SHARED_STEP / math.sqrt(count) * 0.3 ** rng.random()
+    group = _shifted(rng, state, posterior.prior, proposals, surrogate, count, size)
+    return _take_subjects_along(rng, state, posterior, proposals, surrogate, group)
+
+
+@internal
+def _shifted(
+    rng: np.random.Generator,
+    state: State,
+    prior: GroupPrior,
+    proposals: Proposals,
+    surrogate: Gaussian,
+    count: int,
+    size: float,
+) -> Group:
+    """A random step in the last `count` coefficients. The others follow as the posterior would."""
+    mu = np.zeros(len(state.mu))
+    for k in range(len(mu) - count, len(mu)):
+        mu[k] = size * rng.standard_normal()
+    root = root_precision_of_means(prior, surrogate.precision, proposals.root)
+    triangles.solve_transposed(root, mu)
+    for k in range(len(mu)):
+        mu[k] += state.mu[k]
+    return make_group(mu, state.white, state.spread, prior.weights)
+
+
+@internal
+def _take_subjects_along(
+    rng: np.random.Generator,
+    state: State,
+    posterior: Posterior,
+    proposals: Proposals,
+    surrogate: Gaussian,
+    group: Group,
+) -> Proposals:
+    prior, moved = posterior.prior, make_proposals(group, surrogate)
     alpha = from_standard(moved, to_standard(proposals, state.alpha))
     loglik = log_likelihoods(posterior, alpha)
-    log_ratio = log_density(group, alpha, prior) - log_density(group_of(state), state.alpha, prior)
+    log_ratio = log_density(group, alpha, prior)
+    log_ratio -= log_density(group_of(state, prior), state.alpha, prior)
     for s in range(len(alpha)):
         log_jacobian = triangles.log_determinant(proposals.root[s])
         log_jacobian -= triangles.log_determinant(moved.root[s])

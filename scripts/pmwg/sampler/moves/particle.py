@@ -26,9 +26,9 @@ def particle(
     proposals: Proposals,
     particles: int,
 ) -> None:
-    subjects, d = state.alpha.shape
+    subjects, d = proposals.shift.shape
     z, alpha, loglik = to_standard(proposals, state.alpha), state.alpha, state.loglik
-    group, best_score = group_of(state), np.full(subjects, -np.inf)
+    group, best_score = group_of(state, posterior.prior), np.full(subjects, -np.inf)
     for k in range(particles):
         if k > 0:  # the first is the current one
             for s in range(subjects):

@@ -17,7 +17,7 @@ LONGEST_STEP = 2.4  # over the root of the dimension: the best for a Gaussian of
 def random_walk(
     rng: np.random.Generator, state: State, posterior: Posterior, proposals: Proposals
 ) -> None:
-    subjects, d = state.alpha.shape
+    subjects, d = proposals.shift.shape
     z = to_standard(proposals, state.alpha)
     for s in range(subjects):
         size = LONGEST_STEP / math.sqrt(d) * rng.random()
@@ -35,7 +35,7 @@ def metropolis(
     log_hastings: np.ndarray,
 ) -> None:
     """Accept or refuse each subject's row of `alpha`, given the log of its Hastings ratio."""
-    group, loglik = group_of(state), log_likelihoods(posterior, alpha)
+    group, loglik = group_of(state, posterior.prior), log_likelihoods(posterior, alpha)
     for s in range(len(alpha)):
         proposed = loglik[s] + subject_term(group, alpha, s)
         current = state.loglik[s] + subject_term(group, state.alpha, s)

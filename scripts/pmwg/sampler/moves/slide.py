@@ -7,7 +7,7 @@ is near zero and its logarithm no longer matters. The proposals fit neither plac
 import numpy as np
 
 from ..._numerics.compilation import internal
-from ...group import Group, log_density_of_means, shifted_means
+from ...group import lifted, log_density_of_means
 from ..posterior import Posterior, log_likelihoods
 from ..state import State, group_of, replace
 from .differential_evolution import History, add_difference
@@ -32,12 +32,13 @@ def slide(rng: np.random.Generator, state: State, posterior: Posterior, history:
         step[i] = moved[i] - state.alpha[leader, i]
         for s in range(subjects):
             alpha[s, i] += step[i]
-    mu, loglik = shifted_means(group_of(state), step), log_likelihoods(posterior, alpha)
+    group = lifted(group_of(state, posterior.prior), step, posterior.prior.weights)
+    loglik = log_likelihoods(posterior, alpha)
 
     # The subjects' departures from their means stay as they are, and so do their densities.
-    log_ratio += log_density_of_means(mu, posterior.prior)
+    log_ratio += log_density_of_means(group.mu, posterior.prior)
     log_ratio -= log_density_of_means(state.mu, posterior.prior)
     for s in range(subjects):
         log_ratio += loglik[s] - state.loglik[s]
     if log_ratio > -rng.standard_exponential():
-        replace(state, Group(mu, state.white, state.spread), alpha, loglik)
+        replace(state, group, alpha, loglik)
