@@ -51,7 +51,10 @@ def short_fit(model: Any, trials: pl.DataFrame, seed: int) -> xr.DataTree:
 def measure(model: Any) -> Row:
     """Medians over the seeds, each with a study of its own."""
     design = model.bind(DESIGN).design
-    mu = [MEANS.get(e.name, MEANS.get(e.family)) if e.is_level else 0.1 for e in design.means.named]
+    mu = [
+        MEANS[e.name if e.name in MEANS else e.family] if e.is_level else 0.1
+        for e in design.means.named
+    ]
     runs = []
     for seed in SEEDS:
         truth = pmwg.draw_truth(

@@ -66,3 +66,28 @@ def test_replicas_keep_each_trials_design(trials):
     assert last.select("subject", "stim").equals(trials.select("subject", "stim"))
     assert last["rt"].to_list() == predicted.posterior_predictive["rt"][-1, -1].values.tolist()
     assert (last["resp"] == last["stim"]).mean() > 0.7
+
+
+def test_options_are_read_as_a_reader_types_them(trials):
+    typed = {"formula": {"b": "Condition + x"}, "shared": "b_x", "missed": "late,-1"}
+    typed |= {"trimmed": "0.01,null", "deadline": 99, "resolution": "false", "withheld": ""}
+    frame = trials.with_columns(x=pl.row_index())
+    _, model, factors = response_times.read_study(frame, **OPTIONS | typed)
+    expected = {"trimmed": (0.01, None), "deadline": 99, "resolution": False, "stimulus": "stim"}
+    assert model == pmwg.LBA(formula=typed["formula"], shared=["b_x"], **expected)
+    assert factors == ["condition"]
+
+
+def test_accuracy_is_recognised_by_its_header_or_asked_about(trials):
+    wrong = (pl.col("resp") != pl.col("stim")).cast(int)
+    scored, no_bias = trials.with_columns(Error=wrong).drop("resp"), ["a", "v", "sv", "t0"]
+    ddm = {"model": "DDM", "condition": None}
+    assert parameters(scored, **ddm)[0] == parameters(scored, resp="Error", **ddm)[0] == no_bias
+
+    unnamed, ddm = scored.rename({"Error": "score"}), ddm | {"stimulus": None}
+    with pytest.raises(pmwg.DataError, match="-P correct:score, .* -P responses:0,1"):
+        parameters(unnamed, resp="score", **ddm)
+    assert parameters(unnamed, error="score", **ddm)[0] == no_bias
+    assert "z" in parameters(unnamed, resp="score", responses="0,1", **ddm)[0]
+    with pytest.raises(pmwg.DataError, match="no column 'resp'"):
+        parameters(scored.with_columns(response=1), **ddm)

@@ -93,3 +93,23 @@ def test_reports_on_response_times(project, shown):
     assert "The lowest is a_$x$, with" in prose and "The lowest is v_low, with" in prose
     assert "1 left out because “RT” is missing: row 5." in prose
     assert "1 left out because “Cue” is missing: row 11." in prose
+
+
+def test_a_report_on_groups_with_a_covariate_and_missed_trials(project):
+    design = pl.select(subject=pl.int_range(2400) // 200).with_columns(
+        group=pl.when(pl.col("subject") < 6).then(pl.lit("old")).otherwise(pl.lit("young")),
+        stim=ROW % 2,
+        theta=np.random.default_rng(0).normal(size=2400),
+    )
+    options = {"vary": {"a": "group"}, "formula": {"v": "theta"}, "fixed": {"z": 0.5, "sv": 0}}
+    ddm = pmwg.DDM(**options, stimulus="stim", deadline=1.5)
+    truth = pmwg.draw_truth(ddm, design, mu=[0.7, 0.3, 1, 0.4, -1.2], sigma=0.003 * np.eye(4))
+    trials = pmwg.simulate(ddm, design, truth["alpha"])
+    trials.with_columns(pl.col("resp").cast(str).fill_null("TIMEOUT")).write_csv(project / "a.csv")
+    typed = " ".join(f'-P "{name}:{value}"' for name, value in options.items())
+    page = "./run quarto render docs/own-response-times.qmd -P data:a.csv -P model:DDM"
+    results, prose = make(project, f"{page} {typed}")
+    assert "so they count as missed" in prose and "The term v_theta is" in prose
+    found = pl.read_csv(results / "response-times-contrasts.csv")
+    assert found["contrast"].to_list() == ["a_old - a_young", "v_theta"]
+    assert ((found["mean"] - 0.4).abs() < 4 * found["sd"]).all() and (found["q5"] > 0).all()

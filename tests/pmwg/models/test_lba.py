@@ -80,13 +80,15 @@ usual = st.floats(0.1, 4)
 
 
 @settings(seeded, max_examples=30)
-@given(st.lists(st.tuples(usual, usual, usual, st.floats(0.5, 2)), min_size=2, max_size=4))
+@given(
+    st.lists(st.tuples(usual, usual, st.floats(-9, 4), st.floats(0.5, 2)), min_size=2, max_size=4)
+)
 def test_some_response_is_certain(accumulators):
     total = sum(distribution(k, accumulators)[1][-1] for k in range(len(accumulators)))
     assert total == pytest.approx(1, abs=1e-6)
 
 
-@pytest.mark.parametrize("drifts", [(0.1, 0.3), (0.02, 0.02, 0.5), (3.3, 1.3)])
+@pytest.mark.parametrize("drifts", [(0.1, 0.3), (0.02, 0.02, 0.5), (3.3, 1.3), (-0.5, -2)])
 def test_simulator_follows_the_density_even_at_low_drifts(drifts):
     accumulators, count = np.array([(1.5, 1.1, v, 1.0) for v in drifts]), 40_000
     values = np.tile(accumulators.T[:, None], (1, count, 1))

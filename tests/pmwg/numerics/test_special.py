@@ -19,6 +19,13 @@ def test_special_functions_match_scipy(x, z):
     assert special.normal(z) == pytest.approx(exact, rel=1e-11, abs=0)
 
 
+@seeded
+@given(st.floats(1e-300, 0.5))
+def test_the_sine_keeps_its_digits_near_zero(z):
+    exact = np.sin(np.pi * z), np.sin(np.pi * (0.5 - z))
+    assert special.sin_cos_pi(z) == pytest.approx(exact, rel=1e-13, abs=0)
+
+
 @pytest.mark.parametrize("size", [0, 1, 999, 1000, 5001])
 def test_sum_of_logs(size):
     x = np.exp(np.random.default_rng(size).uniform(-23, 300, size))

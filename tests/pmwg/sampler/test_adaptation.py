@@ -45,3 +45,18 @@ def test_thinning_in_mid_run_keeps_evenly_spaced_draws_and_can_be_resumed(monkey
         np.testing.assert_array_equal(thinned[name][:, :250], whole[name][:, 1:500:2])
     resumed = stopped_after(700 * thin, resume=stopped_after(300 * thin))
     xr.testing.assert_identical(resumed, thinned)
+
+
+def test_a_stalled_sample_becomes_the_last_window_once(monkeypatch):
+    plain = quick(FEW, chains=2, draws=400)
+    began, thin = int(plain.warmup_sample_stats["sweep"][-1]), plain.attrs["thin"]
+    monkeypatch.setattr(adaptation, "STALL_SWEEPS", 300 * thin)
+    assert quick(FEW, chains=2, draws=400).identical(plain)
+
+    monkeypatch.setattr(adaptation, "STALLED_ESS", np.inf)
+    again = quick(FEW, chains=2, draws=400, adapt=began)
+    assert again.warmup_sample_stats["sweep"][-1] == began + 300 * thin
+    np.testing.assert_array_equal(
+        again.warmup_posterior["alpha"][:, -1], plain.posterior["alpha"][:, 299]
+    )
+    assert again.posterior.sizes["draw"] >= 400
