@@ -211,6 +211,8 @@ def as_array(column: pl.Series, text: type = str) -> np.ndarray:
 
     Text goes by way of its distinct labels, so that no Python string is made for each trial.
     """
+    if column.dtype == pl.Boolean and column.has_nulls():
+        column = column.cast(pl.String).str.to_titlecase()
     if column.dtype != pl.String:
         return column.to_numpy()
     column = column.fill_null("")

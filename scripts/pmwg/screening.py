@@ -21,13 +21,14 @@ from .io.sources import Source
 from .io.trials import read_trials
 from .models.custom import Model
 from .models.design import MAX_PARAMETERS, cross, ranks
-from .models.observation import limits, without_response
+from .models.observation import limits, refuse_milliseconds, without_response
 from .models.options import AnyModel
 from .models.process import Process
 
 EVIDENT, CERTAIN = 8.0, 11.0  # log likelihood ratios: for one edge, and for the best of several
 COARSE = 0.1  # a clock's step, over a typical subject's interquartile range
 FEW_MISSED = 0.005  # a share of trials so small that leaving them out changes nothing
+NEAR = 0.1  # a missed trial's time may be off its deadline by this share
 FEWEST_DISTINCT = 5  # with fewer, the times are hardly times
 # A tail of the pooled times ends once it holds this share of any subject's. A subject's own times
 # begin quite suddenly, so little of their lower tail can be taken for a gradual one.
@@ -50,9 +51,11 @@ def screen(model: AnyModel, trials: Source) -> Screened:
     """The model and the trials as they will be fitted, or DataError. A second pass does nothing."""
     study = _Study(model, model, read_trials(trials))
     study.drop_rows_that_are_no_trials()
+    study.check_limits()
     study.find_clock()
     study.find_pile()
     study.find_withheld()
+    study.find_misses_that_are_too_few()
     study.find_deadline()
     study.find_window()
     study.find_windows_that_differ()
@@ -96,9 +99,13 @@ class _Study:
         lacks = pl.any_horizontal(False, *(pl.col(name).is_null() for name in self.conditions))
         self._drop(pl.col("resp").is_null() & lacks, "neither a response nor a condition")
 
-    def find_clock(self) -> None:
+    def check_limits(self) -> None:
         if not self.is_answered.any():
             raise DataError("No trial has a response before the deadline. That is in seconds.")
+        ends = (self.model.deadline, (self.model.trimmed or (None, None))[1])
+        refuse_milliseconds(self.times, *(limits(self.trials, end, np.inf) for end in ends))
+
+    def find_clock(self) -> None:
         times = self.times
         self.step = self.model.resolution or edges.grid_step(times[times < times[-1]])
         if self.model.resolution is None and not self.has_few_times:
@@ -145,11 +152,31 @@ class _Study:
         if model.stimulus and not possible:
             possible = levels(self.trials[find_column(self.trials.columns, model.stimulus)])
         others = [label for label in possible if spellings([label]) != spellings(seen)]
-        withheld = others[0] if others else "nogo" if isinstance(seen[0], str) else int(not seen[0])
+        if len(others) > 1:
+            raise DataError(
+                f"Every response is '{seen[0]}', as in a go/no-go task, but the stimuli or "
+                f"responses are {possible}. Give it the label of the stimulus that calls for it."
+            )
+        usual = "nogo" if isinstance(seen[0], str) else type(seen[0])(not seen[0])
+        withheld = others[0] if others else usual
         self._model(f"Every response is '{seen[0]}', so the task is go/no-go", withheld=withheld)
+
+    @property
+    def is_go_no_go(self) -> bool:
+        return getattr(self.model, "withheld", None) is not None
+
+    def find_misses_that_are_too_few(self) -> None:
+        """If far more trials were cut off than are on record as missed, it is a window for all."""
+        is_missed = ~self.is_answered
+        if self.is_go_no_go or isinstance(self.model.deadline, str) or not is_missed.any():
+            return
+        if not self.has_few_times and self._has_upper_edge(self.times[-1], int(is_missed.sum())):
+            self._drop(pl.lit(pl.Series(is_missed)), "no response")
 
     def find_deadline(self) -> None:
         is_missed = ~self.is_answered
+        if self.model.deadline and not self.is_go_no_go:
+            self._refuse_early_misses()
         if self.model.deadline or not is_missed.any():
             return
         count, last = is_missed.sum(), self.times[-1]
@@ -168,11 +195,21 @@ class _Study:
                 "not missed, give deadline=False to leave them out."
             )
 
+    def _refuse_early_misses(self) -> None:
+        deadline = limits(self.trials, self.model.deadline, np.inf)
+        is_early = ~self.is_answered & (self.trials["rt"].to_numpy() < (1 - NEAR) * deadline)
+        if is_early.mean() > FEW_MISSED:
+            raise DataError(
+                f"{is_early.sum():,} trials, such as trial {is_early.argmax() + 1}, have no "
+                "response but a time well before the deadline. If a wrong key was pressed, drop "
+                "them. If they were missed, check `deadline`, or empty their times."
+            )
+
     def _is_deadline(self, last: float, missed_times: np.ndarray) -> bool:
         """Whether responses end at `last` because of a deadline, at which all the missed ended."""
         if (missed_times < last).any():
             return False
-        is_near = len(missed_times) and missed_times.max() < 1.1 * last + self.step
+        is_near = len(missed_times) and missed_times.max() < (1 + NEAR) * last + self.step
         return bool(is_near) or self._has_upper_edge(last)
 
     def find_window(self) -> None:
@@ -190,12 +227,14 @@ class _Study:
             cause = f"The times end abruptly at {latest:g} s, as if slower ones were removed"
             self._model(cause, trimmed=(earliest, latest))
         if model.deadline and latest is not None and not has_missed:
-            self._model("No missed trial is on record, so any were removed too", deadline=False)
+            self._model(
+                "With the missed trials gone, any deadline is part of the window", deadline=False
+            )
 
-    def _has_upper_edge(self, last: float) -> bool:
+    def _has_upper_edge(self, last: float, known: int = 0) -> bool:
         answered = self._answered().filter(pl.col("rt") <= last)
         times, subject = answered["spread"].to_numpy(), ranks(answered["subject"])
-        return edges.edge_evidence([edges.tail(times, subject, UPPER_TAIL)]) > EVIDENT
+        return edges.edge_evidence([edges.tail(times, subject, UPPER_TAIL)], known) > EVIDENT
 
     def _has_lower_edge(self) -> bool:
         """Fast guesses thin out no more than trimmed times do, but they go on down to zero."""

@@ -1,5 +1,7 @@
 """From a model to simulated subjects and trials."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 import xarray as xr
@@ -11,6 +13,7 @@ from .io.sources import Source
 from .io.tables import read_table
 from .models.likelihood import Likelihood
 from .models.options import AnyModel
+from .models.process import Process
 from .priors import Prior
 
 type Seed = int | np.random.Generator
@@ -30,7 +33,7 @@ def draw_truth(
     The group is drawn from `prior`, or given as `mu` (by name, or in the model's order) and
     `sigma` (a covariance matrix of a subject's parameters, without the shared ones).
     """
-    rng, likelihood = np.random.default_rng(seed), model.bind(_read(design))
+    rng, likelihood = np.random.default_rng(seed), _bind(model, _read(design))
     layout, names = likelihood.design, likelihood.coefficients
     if (mu is None) != (sigma is None) or (mu is None) == (prior is None):
         raise ValueError("Give either a prior, or both mu and sigma.")
@@ -71,7 +74,7 @@ def simulate(
     as a matrix with a row a subject.
     """
     design = _read(design)
-    likelihood = model.bind(design)
+    likelihood = _bind(model, design)
     rt, resp = likelihood.simulate(np.random.default_rng(seed), effects(alpha, likelihood))
     return design.with_columns(rt=pl.Series(rt, nan_to_null=True), resp=resp)
 
@@ -81,6 +84,16 @@ def _read(design: Source) -> pl.DataFrame:
     table = read_table(design, labels={"subject": "subject"}, numbers={})
     table.refuse_slips("subject")
     return table.frame
+
+
+def _bind(model: AnyModel, design: pl.DataFrame) -> Likelihood:
+    """Times that are about to be replaced count for nothing, unless a limit is taken from them."""
+    is_from_times = any(isinstance(limit, Mapping) for limit in model.trimmed or ())
+    has_limits = model.deadline or model.trimmed
+    if not is_from_times and (has_limits or isinstance(model, Process)):
+        design = design.drop("rt", strict=False)
+    has_no_labels = "resp" in design.columns and design["resp"].is_null().all()
+    return model.bind(design.drop("resp") if has_no_labels else design)
 
 
 def effects(alpha: xr.DataArray | ArrayLike, likelihood: Likelihood) -> np.ndarray:

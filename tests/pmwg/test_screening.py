@@ -202,3 +202,61 @@ def test_an_accuracy_column_holds_nothing_else():
         "correct",
         None,
     ]
+
+
+def blanked(trials, where):
+    return trials.with_columns(pl.when(~where).then(pl.col("rt", "resp")))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"trimmed": (None, 1.5)}, {"deadline": 1.5}, {"deadline": 3}]
+)
+@pytest.mark.parametrize("blanks", [1, 35])
+def test_a_few_blank_rows_do_not_make_a_window_a_deadline(options, blanks):
+    trials = blanked(CLEAN.filter(RT < 1.5), pl.row_index() < blanks)
+    found = pmwg.screen(replace(MODEL, **options), trials)
+    assert not found.model.deadline and found.model.trimmed[1] == pytest.approx(1.5, abs=0.005)
+    assert len(found.trials) == len(trials) - blanks
+
+
+def test_limits_that_differ_only_a_little_are_not_taken_for_one():
+    model, is_late = replace(MODEL, vary={"a": "cue"}), 1.2 + 0.4 * pl.col("cue") < RT
+    with pytest.raises(pmwg.DataError, match="times end abruptly, short of"):
+        pmwg.screen(model, blanked(CLEAN, is_late))
+    assert "cue" in pmwg.screen(model, CLEAN.filter(~is_late)).model.trimmed[1]["within"]
+
+
+def test_a_given_deadline_must_suit_the_missed_trials():
+    with pytest.raises(pmwg.DataError, match="seem to be in ms"):
+        pmwg.screen(replace(MODEL, deadline=1500, trimmed=(None, 2)), SPOILT["blank"])
+    wrong_keys = SPOILT["blank"].with_columns(pl.when(pl.row_index() % 15 > 0).then("resp"))
+    with pytest.raises(pmwg.DataError, match="a time well before the deadline"):
+        pmwg.screen(replace(MODEL, deadline=1.5), wrong_keys)
+
+
+def test_held_out_trials_may_pass_a_limit_that_was_found():
+    ordered = CLEAN.filter(RT < 1.5).sort("rt", descending=True)
+    with pytest.warns(UserWarning, match="end abruptly"):
+        fit = pmwg.fit(MODEL, ordered[1::2], checkpoint=False)
+    assert np.isfinite(pmwg.log_likelihood(fit, ordered[::2], draws=4).log_likelihood["rt"]).all()
+    with pytest.raises(pmwg.DataError, match="outside `trimmed`"):
+        pmwg.log_likelihood(fit, CLEAN, draws=4)
+
+
+def test_go_no_go_with_true_and_false_is_saved_and_predicted(tmp_path):
+    trials = CLEAN[:1200].with_columns(
+        stim=pl.col("stim") == "right", resp=(RESP == "right") & (RT < 2)
+    )
+    with pytest.warns(UserWarning, match="withheld=False"):
+        fit = pmwg.fit(replace(MODEL, deadline=2), trials.with_columns(pl.when("resp").then("rt")))
+    pmwg.save(fit, tmp_path / "fit.nc")
+    predicted = pmwg.predict(pmwg.load(tmp_path / "fit.nc"), draws=4).posterior_predictive
+    assert predicted["rt"].notnull().mean() == pytest.approx(trials["resp"].mean(), abs=0.07)
+
+
+@pytest.mark.parametrize("old", [SPOILT["blank"], CLEAN.with_columns(rt=None, resp=None)])
+def test_simulating_ignores_the_times_that_it_replaces(old):
+    for model in (MODEL, replace(MODEL, trimmed=(0.5, 1), deadline=1.2)):
+        assert pmwg.simulate(model, old, ALPHA)["rt"].equals(
+            pmwg.simulate(model, DESIGN, ALPHA)["rt"]
+        )

@@ -7,6 +7,7 @@ import numpy as np
 # An edge is judged on this many of the last times, and against these numbers of lost ones for each.
 TAILS, LOST = (12, 25, 50, 100, 200, 400), np.array([0.15, 0.5, 2.0, 20.0])
 SHORTEST_TAIL = 6
+FAR_BEYOND = 25  # gaps
 
 LEAST_TIMES, TIMES_A_STEP = 30, 3  # for a grid to be evident
 ON_GRID = 0.9  # the length of the mean of the times' phases
@@ -15,18 +16,19 @@ JITTER = 0.02  # seconds; a deadline may be noticed a frame late
 LEAST_PILE, PILE_RATIO, PILE_Z = 5, 4, 6
 
 
-def edge_evidence(tails: Sequence[np.ndarray]) -> float:
+def edge_evidence(tails: Sequence[np.ndarray], known: int = 0) -> float:
     """The log likelihood ratio for sorted tails having each been cut off at its upper end.
 
     In an exponential tail, the gap below the i-th greatest value has a mean in proportion to 1 / i.
     With m greater values lost, that is 1 / (i + m). A heavier tail counts against an edge.
+    If some are `known` to be lost, it is the evidence that more are.
     """
     total = np.zeros((len(TAILS), len(LOST)))
     for sample in tails:
         for row, length in enumerate(TAILS):
             k = min(length, len(sample) - 1)
             if k >= SHORTEST_TAIL and sample[-1] > sample[-k - 1]:
-                gaps, rank = np.diff(sample[-k - 1 :])[::-1], np.arange(1, k + 1)
+                gaps, rank = np.diff(sample[-k - 1 :])[::-1], known + np.arange(1, k + 1)
                 shifted = rank + k * LOST[:, None]
                 total[row] += np.log(shifted / rank).sum(axis=1)
                 total[row] -= k * np.log(shifted @ gaps / (rank @ gaps))
@@ -42,10 +44,14 @@ def tail(times: np.ndarray, subject: np.ndarray, share: float) -> np.ndarray:
 
 
 def ends_before(times: np.ndarray, limit: float) -> bool:
-    """Whether an exponential tail of these times would hardly reach the limit.
+    """Whether the limit is not what ended these times.
 
-    It does not look at the slowest tenth, on which an edge is judged.
+    Either an exponential tail from their lower nine tenths would hardly reach it, or it lies far
+    beyond the last, for the gaps before that. Neither favours a tail that looks cut off by chance.
     """
+    last = np.sort(times)[-11:]
+    if limit - last[-1] > FAR_BEYOND * np.diff(last).mean():
+        return True
     middling, slow = np.quantile(times, [0.6, 0.9])
     return (limit - slow) * np.log(4) > (slow - middling) * np.log(len(times))
 

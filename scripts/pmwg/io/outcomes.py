@@ -56,7 +56,7 @@ def _split(column: pl.Series, words: list[str]) -> tuple[pl.Series, pl.Series]:
 
 def _as_float(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
-        return column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        return column.str.replace_many({",": ".", "−": "-"}).cast(pl.Float64, strict=False)
     if column.dtype.is_numeric():
         return column.cast(pl.Float64)
     return pl.repeat(None, len(column), dtype=pl.Float64, eager=True)

@@ -14,6 +14,7 @@ from .units import TimeScale
 
 SECONDS = TimeScale("response times", "s", least_median=0.02, greatest_median=60.0)
 OTHER_UNIT = 200  # a time this many times the median, or this fraction of it, may be in one
+REMARK_ROWS = 2  # a 'subject' with so few rows and no response is a row of units, or a total
 CODES = [99.0, 999.0, 9999.0]  # for a missed trial; `fit` finds them piled up at the end
 
 
@@ -68,6 +69,8 @@ def trial_table(
         table = table.with_columns(pl.lit(1, pl.Int64).alias("subject"))
     frame = table.frame.select("subject", "rt", pl.exclude("subject", "rt"))
     table = outcomes.blank_untimed(replace(table, frame=frame).require("subject"))
+    is_remark = (pl.col("resp").is_null().all() & (pl.len() <= REMARK_ROWS)).over("subject")
+    table = table.leave_out(is_remark, "resp", "missing")
     table.limit_subjects("subject")
     meaning = outcomes.accuracy_by_header(table.headers["resp"])
     if correct or error or (meaning and outcomes.is_yes_or_no(table.frame["resp"])):

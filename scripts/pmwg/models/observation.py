@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 FLOOR = 1e-10  # no trial's density counts for less than this
 LEAST_KEPT = 1e-6  # nor does a window's probability, which is known only to 1e-9
 NOT_WITHHELD = -1
-LONGEST_LIMIT = 100  # times the slowest response; a greater limit is in milliseconds
+LONGEST_LIMIT = 100  # seconds, or times the median response; a greater limit is in milliseconds
+FEW_OUTSIDE = 0.03  # of new trials may pass a limit, which can have come from the fitted ones
 MAX_ATTEMPTS = 100_000  # at simulating a trial that is not trimmed
 
 type Draw = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -59,7 +60,15 @@ class Recording:
         if has_outcomes:
             rt = trials["rt"].cast(float).to_numpy()
             is_blank = trials["resp"].is_null().to_numpy() | np.isnan(rt)
-            _refuse_impossible(rt, is_blank, earliest, latest, deadline)
+            for trial in np.flatnonzero(is_blank & np.isinf(deadline)):
+                raise DataError(
+                    f"Trial {trial + 1} has no response, and no deadline. Give the model its "
+                    "`deadline`, or drop such trials."
+                )
+            is_answered = ~is_blank & (rt < deadline)
+            refuse_milliseconds(rt[is_answered], latest, deadline)
+            allowed = 0 if fitted is None else max(FEW_OUTSIDE * len(rt), 1)
+            _refuse_outside(rt, is_answered & ((rt < earliest) | (rt > latest)), allowed)
 
         phase = clock_phase(rt[~is_blank], step) if step and has_outcomes else 0.0
         if step:  # each limit moves to the edge between two readings of the clock
@@ -150,7 +159,8 @@ def without_response(trials: pl.DataFrame, model: "AnyModel") -> pl.DataFrame:
     if not {"rt", "resp"} <= set(trials.columns) or not model.deadline:
         return trials
     labels, withheld = trials["resp"].drop_nulls().unique(), getattr(model, "withheld", None)
-    overt = labels.filter([withheld is None or x != str(withheld) for x in spellings(labels)])
+    is_overt = [withheld is None or label != str(withheld) for label in spellings(labels)]
+    overt = labels.filter(pl.Series(is_overt, dtype=pl.Boolean))
     in_time = pl.col("rt") < pl.lit(pl.Series(limits(trials, model.deadline, np.inf).copy()))
     return trials.with_columns(
         pl.when(pl.col("resp").is_in(overt.implode()) & in_time).then("resp")
@@ -203,24 +213,15 @@ def _rounded(rt: np.ndarray, step: float, phase: float) -> np.ndarray:
     return (phase + step * np.round((rt - phase) / step)).round(9)
 
 
-def _refuse_impossible(
-    rt: np.ndarray,
-    is_blank: np.ndarray,
-    earliest: np.ndarray,
-    latest: np.ndarray,
-    deadline: np.ndarray,
-) -> None:
-    for trial in np.flatnonzero(is_blank & np.isinf(deadline)):
-        raise DataError(
-            f"Trial {trial + 1} has no response, and no deadline. Give the model its `deadline`, "
-            "or drop such trials."
-        )
-    answered = ~is_blank & (rt < deadline)
-    if len(outside := np.flatnonzero(answered & ((rt < earliest) | (rt > latest)))):
+def refuse_milliseconds(rt: np.ndarray, *ends: np.ndarray) -> None:
+    longest = LONGEST_LIMIT * max(np.median(rt), 1) if len(rt) else np.inf
+    if any((np.isfinite(end) & (end > longest)).any() for end in ends):
+        raise DataError("`deadline` and `trimmed` are in seconds, and these seem to be in ms.")
+
+
+def _refuse_outside(rt: np.ndarray, is_outside: np.ndarray, allowed: float) -> None:
+    if len(outside := np.flatnonzero(is_outside)) > allowed:
         raise DataError(
             f"Trial {outside[0] + 1}, at {rt[outside[0]]:g} s, is one of {len(outside):,} outside "
             "`trimmed`. That option says what was removed, and removes nothing: drop them first."
         )
-    ends = np.minimum(latest, deadline)[answered]
-    if (np.isfinite(ends) & (ends > LONGEST_LIMIT * max(rt[answered].max(initial=0), 1))).any():
-        raise DataError("`deadline` and `trimmed` are in seconds, and these seem to be in ms.")

@@ -44,7 +44,7 @@ class AnyModel:
         raise NotImplementedError
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shared", tuple(_listed(self.shared)))
+        object.__setattr__(self, "shared", tuple(_listed(self.shared or [])))
         if not all(isinstance(option, Mapping) for option in (self.vary, self.formula)):
             raise ValueError("vary and formula are mappings, as in vary={'b': 'cue'}.")
         if both := [family for family in self.vary if family in self.formula]:

@@ -223,6 +223,12 @@ def test_unusable_trials_are_counted_by_their_rows_in_the_file(save):
         assert_frame_equal(read_trials(path), CLEAN)
 
 
+def test_a_missed_trial_stays_but_a_row_of_totals_does_not(save):
+    table = trial_table(save("subject,rt,resp\n1,0.5,1\n1,,\n2,0.6,2\n2,1.5,\nMean,0.55,\n"))
+    assert table.frame.rows() == [(1, 0.5, 1), (1, None, None), (2, 0.6, 2), (2, 1.5, None)]
+    assert table.left_out.rows() == [(6, "resp", "missing")]
+
+
 def test_a_page_can_require_further_columns(save):
     table = trial_table(save(TEXT + "s2,0.5,1,NA\n")).require("Condition")
     assert_frame_equal(table.frame, CLEAN)

@@ -184,6 +184,8 @@ def test_a_slopes_prior_does_not_depend_on_its_covariates_units():
 
 MORE = DESIGN.with_columns(
     site=pl.col("group").str.head(1),
+    slip=pl.when(pl.row_index() == 5).then(pl.lit("young")).otherwise("group"),
+    noisy=pl.col("age") + 1e-12 * pl.col("x"),
     person=pl.col("subject"),
     year=2000 + pl.col("age") / 10,
     both=pl.col("group") + pl.col("cue"),
@@ -199,6 +201,8 @@ MORE = DESIGN.with_columns(
         ({"formula": {"a": "group * later"}}, "'group:later', applies to no trial"),
         ({"formula": {"a": "x + I(2 * x + 1)"}}, "from the intercept and 'x'"),
         ({"vary": {"a": "person"}}, "8 subjects leave nothing over, after a0, a1"),
+        ({"vary": {"a": "slip"}}, "subject 0 has both 'old' and, in trial 6, 'young'"),
+        ({"formula": {"a": "noisy"}}, "nearly constant"),
         ({"vary": {"a": "both"}}, "as two columns"),
         ({"formula": {"a": "year"}}, "Centre it"),
         ({"formula": {"a": "typo"}}, r"'\?' among its numbers"),

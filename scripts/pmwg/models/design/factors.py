@@ -15,6 +15,7 @@ from ...io.outcomes import accuracy_order
 
 MAX_RESPONSES = 20
 PER_RESPONSE = ("resp", "match")  # factors that belong to an accumulator, not to a trial
+FEW_VARYING = 0.25  # of the subjects; a column that varies within no more of them has a slip
 NO_STIMULUS = -1  # in place of the correct response
 
 
@@ -67,11 +68,26 @@ class Factors:
         return self.checked[name]
 
     def is_between(self, name: str) -> bool:
-        """Whether a column differs between subjects, but never within one."""
+        """Whether a column differs between subjects and never within. DataError if nearly so."""
         if self.is_per_response(name):
             return False
         column = self.column(name)
-        return column.equals(column[self.first_trial[self.subject]]) and column.n_unique() > 1
+        first = column[self.first_trial]
+        differs = (column != first[self.subject]).to_numpy()
+        if not differs.any():
+            return first.n_unique() > 1
+        varying = np.unique(self.subject[differs])
+        is_rounding = column.dtype.is_float() and np.allclose(column, first[self.subject], 1e-9, 0)
+        others = first[np.setdiff1d(range(len(first)), varying)]
+        if is_rounding or (len(varying) <= FEW_VARYING * len(first) and others.n_unique() > 1):
+            trial = int(differs.argmax())
+            s = int(self.subject[trial])
+            raise DataError(
+                f"Column '{column.name}' is nearly constant within subjects, but subject "
+                f"{self.subjects[s]} has both {first[s]!r} and, in trial {trial + 1}, "
+                f"{column[trial]!r}. Correct that or, if they took part twice, keep one session."
+            )
+        return False
 
     def conditions(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each trial's combination of these columns' values, and the first trial of each."""
