@@ -27,6 +27,7 @@ MODELS = {
 }
 MEANS = {"b": -0.2, "A": -0.4, "v_match": 1.1, "v_mismatch": 0.2, "t0": -1.5}
 MEANS |= {"a": 0.4, "v": 1.2, "z": 0.0, "sv": 0.0}
+SHORT: dict[str, Any] = {"adapt": 1000, "limit": 2000}
 OPTIONS: dict[str, dict[str, Any]] = {
     "Factors alone": {},
     "Two groups": {"formula": {"t0": "group"}},
@@ -40,9 +41,9 @@ OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def short_fit(model: Any, trials: pl.DataFrame, seed: int) -> xr.DataTree:
-    """The default fit, given up after 2,000 sweeps of sampling."""
+    """The default fit, given up early if it does not converge."""
     try:
-        return pmwg.fit(model, trials, seed=seed, threads=1, checkpoint=False, limit=2000)
+        return pmwg.fit(model, trials, seed=seed, threads=1, checkpoint=False, **SHORT)
     except pmwg.ConvergenceError as error:
         assert error.fit is not None
         return error.fit
