@@ -1,4 +1,4 @@
-"""Simulation-based calibration for a mixed design, a deadline and a window, each with a control."""
+"""Simulation-based calibration for a mixed design and each way of recording, with controls."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,6 +59,7 @@ STUDIES = {
     ),
     "Deadline": Study(replace(DDM, deadline=1.2), {"deadline": False}),
     "Window": Study(replace(LBA, trimmed=(0.35, 0.9)), {"trimmed": False}),
+    "Coarse clock": Study(replace(LBA, resolution=0.1), {"resolution": False}),
 }
 
 
