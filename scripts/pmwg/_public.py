@@ -6,9 +6,10 @@ from .fitting import fit
 from .io.columns import DataError
 from .io.saving import load, save
 from .io.trials import read_trials
-from .models import DDM, LBA, Model
+from .models import DDM, LBA, LNR, RDM, Model
 from .priors import Prior
-from .provenance import model_of, trials_of
+from .provenance import model_of, prior_of, trials_of
+from .realistic import RealisticPrior
 from .results import derived, log_likelihood, predict
 from .screening import screen
 from .simulation import draw_truth, simulate

@@ -25,7 +25,8 @@ from .io.saving import load
 from .io.sources import Source
 from .models.likelihood import Likelihood
 from .models.options import AnyModel
-from .priors import GroupPrior, Prior
+from .priors import Prior
+from .realistic import RealisticPrior
 from .sampler.adaptation import Adaptation
 from .sampler.chains import Chains
 from .sampler.checkpoint import Automatic, Checkpoint, Named
@@ -40,7 +41,7 @@ def fit(
     model: AnyModel,
     trials: Source,
     *,
-    prior: Prior | None = None,
+    prior: Prior | RealisticPrior | None = None,
     seed: int | np.random.Generator = 0,
     chains: int = 4,
     particles: int = 3,
@@ -76,13 +77,15 @@ def fit(
     if not isinstance(seed, np.random.Generator):
         _check(least=0, seed=seed)
     seed = int(np.random.default_rng(seed).integers(2**63))
-    if not isinstance(prior, Prior | None):
-        raise ValueError(f"prior must be a pmwg.Prior, not {prior!r}.")
+    if not isinstance(prior, Prior | RealisticPrior | None):
+        raise ValueError(f"prior must be a pmwg.Prior or a pmwg.RealisticPrior, not {prior!r}.")
     model, trials, notes = screen(model, trials)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     likelihood = model.bind(trials)
-    group_prior = (prior or Prior()).bind(likelihood)
+    prior = prior.on_sampler_scale(likelihood) if isinstance(prior, RealisticPrior) else prior
+    prior = prior or Prior()
+    group_prior = prior.bind(likelihood)
 
     settings: dict[str, Any] = {"particles": particles, "burn": burn, "adapt": adapt}
     if isinstance(resume, str | Path):
@@ -91,7 +94,7 @@ def fit(
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
         seed = int(resume.attrs.get("seed", 0))
         chains = resume["warmup_posterior"].sizes["chain"] if "warmup_posterior" in resume else 0
-    run = _Run(model, trials, likelihood, group_prior, settings, seed, chains)
+    run = _Run(model, trials, likelihood, prior, settings, seed, chains)
     resumed = None if resume is None else run.record_of(resume)
     file = _checkpoint(checkpoint, run, draws, ess, rhat, limit)
     to_save = run.fit_of if file.keeps_trials else run.draws_of
@@ -141,24 +144,21 @@ class _Run:
     model: AnyModel
     trials: pl.DataFrame
     likelihood: Likelihood
-    prior: GroupPrior
+    prior: Prior
     settings: dict[str, int]
     seed: int
     chains: int
 
     @cached_property
     def about(self) -> dict[str, str]:
-        return provenance.attributes(self.model, self.trials)
+        return provenance.attributes(self.model, self.trials) | provenance.of_prior(self.prior)
 
     def key(self, parameters: list[str], subjects: list[Any]) -> str:
         """Saved fits hold it, so it must not change."""
-        *numbers, weights = self.prior
-        if self.likelihood.coefficients != self.likelihood.parameters or weights.shared:
-            numbers += [weights.coefficient, weights.weight.astype(np.float32), weights.shared]
-        posterior = digest(parameters, subjects, numbers)
+        posterior = provenance.posterior_key(parameters, subjects, self.likelihood, self.prior)
         return digest(posterior, self.settings, self.seed, self.chains)
 
-    @property
+    @cached_property
     def own_key(self) -> str:
         return self.key(self.likelihood.parameters, self.likelihood.subjects)
 

@@ -1,8 +1,8 @@
-"""What a fit keeps of its model and its trials, and how others are held to them.
+"""What a fit keeps of its model, its prior and its trials, and how others are held to them.
 
-The model is JSON in the attribute `model`. The trials are the group `observed_data`: `rt` and
+The attributes `model` and `prior` are JSON. The trials are the group `observed_data`: `rt` and
 `resp`, with the other columns that the model uses as coordinates. No other column is kept, since
-it could identify a person. A fit of format 1 has neither, but only a hash of its times.
+it could identify a person. A fit of format 1 has none of these, but only a hash of its times.
 """
 
 import hashlib
@@ -16,11 +16,13 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
+from .io.digest import digest
 from .io.labels import codes, places, spellings
 from .io.trials import read_trials
 from .models import BUILT_IN
 from .models.likelihood import Likelihood
 from .models.options import RECORDING, AnyModel
+from .priors import Prior
 from .sampler.state import State
 from .simulation import effects
 
@@ -48,6 +50,31 @@ def model_of(fit: xr.DataTree) -> AnyModel:
         which = "A fit of a model of your own" if kind else "A fit saved by version 1.0.0"
         raise ValueError(f"{which} does not hold its model. Pass the model and the trials.")
     return BUILT_IN[kind](**options)
+
+
+def of_prior(prior: Prior) -> dict[str, str]:
+    """A fit's `prior`."""
+    return {"prior": json.dumps(vars(prior), default=_for_json)}
+
+
+def prior_of(fit: xr.DataTree) -> Prior:
+    """The prior that was fitted, on the sampler's scale."""
+    if "prior" not in fit.attrs:
+        raise ValueError(
+            "That fit does not hold its prior, since an earlier version made it. To add it, call "
+            "`pmwg.fit` with the model, the trials and the prior, and with the fit as `resume`."
+        )
+    return Prior(**json.loads(fit.attrs["prior"]))
+
+
+def posterior_key(
+    parameters: list[str], subjects: list[Any], likelihood: Likelihood, prior: Prior
+) -> str:
+    """Saved fits hold a hash of it, so it must not change."""
+    *numbers, weights = prior.bind(likelihood)
+    if likelihood.coefficients != likelihood.parameters or weights.shared:
+        numbers += [weights.coefficient, weights.weight.astype(np.float32), weights.shared]
+    return digest(parameters, subjects, numbers)
 
 
 def as_recorded(model: AnyModel, fit: xr.DataTree) -> AnyModel:

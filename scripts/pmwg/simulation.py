@@ -15,6 +15,7 @@ from .models.likelihood import Likelihood
 from .models.options import AnyModel
 from .models.process import Process
 from .priors import Prior
+from .realistic import RealisticPrior
 
 type Seed = int | np.random.Generator
 
@@ -23,7 +24,7 @@ def draw_truth(
     model: AnyModel,
     design: Source,
     *,
-    prior: Prior | None = None,
+    prior: Prior | RealisticPrior | None = None,
     mu: ArrayLike | dict[str, float] | None = None,
     sigma: ArrayLike | None = None,
     seed: Seed = 0,

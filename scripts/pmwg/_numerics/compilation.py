@@ -15,6 +15,7 @@ from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import intrinsic, register_jitable
+from numba.np.arrayobj import make_array, populate_array
 
 _PACKAGE = __name__.removesuffix("_numerics.compilation")
 _ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
@@ -95,11 +96,15 @@ def _compiler_into(kind: type[JITCodeLibrary]) -> type[Compiler]:
     return Into
 
 
-def compiled(function: Callable[..., Any]) -> Any:
-    """Compile on first use, keep the result on disk, and run without Python's global lock."""
+def compiled(function: Callable[..., Any], owner: type | None = None) -> Any:
+    """Compile on first use, keep the result on disk, and run without Python's global lock.
+
+    The function may be a closure with an `owner`, as for `addressable`.
+    """
     compiler = _compiler_into(_SelfContained)
     dispatcher = numba.njit(function, nogil=True, pipeline_class=compiler, **_OPTIONS)
-    _keep_on_disk(dispatcher, function)
+    if (owner or function).__module__.startswith(_PACKAGE):
+        _keep_on_disk(dispatcher, function)
     return dispatcher
 
 
@@ -128,6 +133,22 @@ def summing(function: Callable[..., Any]) -> Any:
     """As `inlined`, and free to add in any order, so that a loop which sums is vectorised."""
     options: dict[str, Any] = _IN_PLACE | {"fastmath": {"contract", "nsz", "reassoc"}}
     return numba.njit(function, forceinline=True, **options)
+
+
+def _reserve(typing_context: Any, count: Any) -> Any:
+    """A constant number of floats, for code that may make no array. It must not be returned."""
+    kind = types.Array(types.float64, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, size = make_array(kind)(context, builder), context.get_constant(types.intp, 8)
+        data = cgutils.alloca_once(builder, ir.DoubleType(), size=count.literal_value)
+        populate_array(array, data, values, [size], itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return kind(count), generate
+
+
+on_stack: Any = intrinsic(prefer_literal=True)(_reserve)
 
 
 def named_apart(function: Callable[..., Any], owner: type, *kind: bool) -> Callable[..., Any]:

@@ -40,10 +40,23 @@ def exp(x: float) -> float:
     return _exp2(min(max(x, -700.0), 700.0) * _LOG2_E)
 
 
-def _fit_in_squares(function: Any) -> tuple[float, ...]:
-    """An even function on (-1/2, 1/2), as a polynomial in the square of its argument."""
-    fitted = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), 7, (0, 0.25))
+def _fit_in_squares(function: Any, degree: int = 7, reach: float = 0.5) -> tuple[float, ...]:
+    """An even function within `reach` of zero, as a polynomial in the square of its argument."""
+    fitted = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), degree, (0, reach**2))
     return tuple(fitted.convert(kind=Polynomial).coef.tolist())
+
+
+_LOG = _fit_in_squares(lambda x: 2 * np.arctanh(x) / x, degree=5, reach=0.172)
+
+
+@inlined
+def log(x: float) -> float:
+    """The natural logarithm of a positive number, within 1e-13."""
+    biased = np.int64(np.float64(x * math.sqrt(2)).view(np.int64) >> 52)
+    mantissa = np.int64(np.float64(x).view(np.int64) - ((biased - 1023) << 52)).view(np.float64)
+    exponent = np.int64(biased | (0x433 << 52)).view(np.float64) - (2.0**52 + 1023)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    return exponent * math.log(2) + ratio * _polynomial(ratio * ratio, _LOG)
 
 
 _SINE = _fit_in_squares(lambda x: np.cos(np.pi * x) / (0.25 - x * x))
@@ -83,6 +96,16 @@ def normal(z: float) -> tuple[float, float]:
     x = min(abs(z), 30.0)
     density = _exp2(_LOG2_PEAK - 0.5 * _LOG2_E * x * x)
     return density, density * mills_ratio(x)
+
+
+@inlined
+def normal_between(low: float, high: float) -> tuple[float, float, float]:
+    """The standard normal's area from low to high, and its density at each end."""
+    density_low, tail_low = normal(low)
+    density_high, tail_high = normal(high)
+    # The area is taken from the tails, so that no digits are lost.
+    area = (tail_low if low > 0 else -tail_low) - (tail_high if high > 0 else -tail_high)
+    return area + (1.0 if (low > 0) != (high > 0) else 0.0), density_low, density_high
 
 
 @summing

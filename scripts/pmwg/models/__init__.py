@@ -3,7 +3,10 @@
 from .custom import Model
 from .ddm import DDM
 from .lba import LBA
+from .lnr import LNR
+from .rdm import RDM
 
-__all__ = ["BUILT_IN", "DDM", "LBA", "Model"]
+__all__ = ["BUILT_IN", "DDM", "LBA", "LNR", "RDM", "Model"]
 
-BUILT_IN = {kind.__name__: kind for kind in (LBA, DDM)}  # as a saved fit or a report names them
+# As a saved fit or a report names them.
+BUILT_IN = {kind.__name__: kind for kind in (LBA, DDM, RDM, LNR)}

@@ -11,13 +11,13 @@ from numba.extending import is_jitted
 from scipy.special import logsumexp, roots_sh_legendre
 
 from ..io.columns import DataError, refuse_slip
+from .compiled.jitted import Jitted, NotCompiled, read_only
+from .compiled.predictors import FamilyValues
 from .design import Design, Factors, Family, make_design
-from .jitted import Jitted, NotCompiled, read_only
 from .likelihood import Likelihood
 from .links import link_of, to_natural
 from .observation import LEAST_KEPT, Recording
 from .options import AnyModel
-from .predictors import FamilyValues
 
 type Values = dict[str, Any]  # a number, or one a trial
 type Columns = dict[str, np.ndarray]
@@ -55,7 +55,8 @@ class Model(AnyModel):
             raise ValueError("With `deadline` or `trimmed`, give `Model` a `survival` function.")
         families = [self._family(name, link) for name, link in links.items()]
         basis = None if fitted is None else Factors.without_responses(fitted)
-        design = make_design(families, self.shared, Factors.without_responses(trials), basis)
+        factors = Factors.without_responses(trials)
+        design = make_design(families, self.shared, self.adjusted, factors, basis)
         return _OwnLikelihood(self, design, Recording.of(self, trials, fitted))
 
     def _family(self, name: str, link: str) -> Family:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from .._numerics.compilation import inlined
-from .._numerics.special import normal
+from .._numerics.special import normal, normal_between
 from .process import NON_DECISION_TIME, Parameter, any_number, not_negative
 from .race import Race
 
@@ -53,11 +53,7 @@ def _drift_range(t: float, A: float, b: float, v: float) -> tuple[float, float, 
 def pdf(t: float, accumulator: Accumulator) -> float:
     A, b, v, _, renormaliser = accumulator
     low, high, per_width = _drift_range(t, A, b, v)
-    density_low, tail_low = normal(low)
-    density_high, tail_high = normal(high)
-    # The normal's area from low to high, taken from its tails so that no digits are lost.
-    area = (tail_low if low > 0 else -tail_low) - (tail_high if high > 0 else -tail_high)
-    area += 1.0 if (low > 0) != (high > 0) else 0.0
+    area, density_low, density_high = normal_between(low, high)
     return (v * area + density_low - density_high) * per_width * (1.0 / t) * renormaliser
 
 
@@ -91,14 +87,21 @@ class LBA(Race):
     """The linear ballistic accumulator, with the threshold A + b and positive drifts.
 
     Drifts differ by response, or by match to the stimulus if `stimulus` is given. Their SD, sv,
-    is 1 unless it is in `vary` or `formula`; then a value in `fixed` has to set the scale.
+    is 1 unless it is freed or varied; then a value in `fixed` has to set the scale.
     """
 
     PARAMETERS = {
-        "b": Parameter("Threshold above A"),
-        "A": Parameter("Start-point range", allows=not_negative),
-        "v": Parameter("Drift", allows=any_number, follows_response=True),
-        "sv": Parameter("SD of the drift", default=1.0),
+        "b": Parameter("Threshold above A", plausible=(0.25, 2.5)),
+        "A": Parameter("Start-point range", allows=not_negative, plausible=(0.15, 2)),
+        "v": Parameter(
+            "Drift",
+            allows=any_number,
+            follows_response=True,
+            plausible=(0.4, 6),
+            if_correct=(1.2, 6),
+            if_wrong=(0.2, 3),
+        ),
+        "sv": Parameter("SD of the drift", default=1.0, plausible=(0.4, 2.5)),
         "t0": NON_DECISION_TIME,
     }
     prepare, pdf, survival, arrival_times = prepare, pdf, survival, arrival_times

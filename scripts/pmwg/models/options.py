@@ -1,7 +1,7 @@
 """The options that every model takes: its design, and how its trials were recorded."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Literal
@@ -16,11 +16,12 @@ RECORDING = ("deadline", "trimmed", "resolution", "withheld")  # `fit` fills in 
 
 @dataclass(frozen=True, kw_only=True)
 class AnyModel:
-    """`LBA`, `DDM` and `Model` alike.
+    """A built-in model and a `Model` alike.
 
     vary: for a family of parameters, the column or columns that it varies by.
     formula: for a family, a formula such as "cue * age", on the sampler's scale.
     shared: the parameters that all subjects have in common.
+    adjusted: whether every parameter may differ between subjects in each way that any does.
     deadline: a trial with no response, or with a time at or past this, is censored.
     trimmed: the earliest and the latest time that were kept. Either may be None, or
         {"within": "subject"} for wherever each subject's own times end.
@@ -32,6 +33,7 @@ class AnyModel:
     vary: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     formula: Mapping[str, str] = field(default_factory=dict)
     shared: Sequence[str] = ()
+    adjusted: bool = True
     deadline: Limit | Literal[False] | None = None
     trimmed: tuple[Limit | None, Limit | None] | Literal[False] | None = None
     resolution: float | Literal[False] | None = None
@@ -44,7 +46,9 @@ class AnyModel:
         raise NotImplementedError
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shared", tuple(_listed(self.shared or [])))
+        object.__setattr__(self, "shared", tuple(listed(self.shared or [])))
+        if not isinstance(self.adjusted, bool):
+            raise ValueError(f"adjusted is True or False, not {self.adjusted!r}.")
         if not all(isinstance(option, Mapping) for option in (self.vary, self.formula)):
             raise ValueError("vary and formula are mappings, as in vary={'b': 'cue'}.")
         if both := [family for family in self.vary if family in self.formula]:
@@ -70,7 +74,7 @@ class AnyModel:
             )
 
             return variables(self.formula[family])
-        return _listed(self.vary.get(family) or [])
+        return listed(self.vary.get(family) or [])
 
     def condition_columns(self) -> list[str]:
         """Those in which every trial needs a value, as the options name them."""
@@ -81,17 +85,17 @@ class AnyModel:
     def limit_columns(self) -> list[str]:
         """Those that hold a deadline or a window."""
         limits = (self.deadline, *(self.trimmed or ()))
-        groups = [name for x in limits if isinstance(x, Mapping) for name in _listed(x["within"])]
+        groups = [name for x in limits if isinstance(x, Mapping) for name in listed(x["within"])]
         return [limit for limit in limits if isinstance(limit, str)] + groups
 
-    def _check_families(self, families: Sequence[str], **options: Mapping[str, Any]) -> None:
+    def _check_families(self, families: Sequence[str], **options: Iterable[str]) -> None:
         for option, given in {"vary": self.vary, "formula": self.formula, **options}.items():
             if unknown := [name for name in given if name not in families]:
                 model = type(self).__name__
                 raise ValueError(f"{option} names '{unknown[0]}', but the {model} has {families}.")
 
 
-def _listed(names: str | Sequence[str]) -> list[str]:
+def listed(names: str | Sequence[str]) -> list[str]:
     return [str(names)] if isinstance(names, str | int) else list(names)
 
 

@@ -13,18 +13,21 @@ import polars as pl
 from ..io.columns import DataError
 from ..io.labels import levels
 from ..io.outcomes import accuracy_order
-from . import kernel
-from .cells import CellLikelihood
+from . import by_trial
+from .by_trial import ByTrial
+from .compiled import kernel
+from .compiled.cells import CellLikelihood
 from .design import PER_RESPONSE, Design, Factors, Family, like, make_design
 from .links import link_of
 from .observation import NOT_WITHHELD, Recording, without_response
-from .options import AnyModel
+from .options import AnyModel, listed
 
 MOST_BEFORE_T0 = 0.1  # of the trials, besides contaminants; more means a t0 in the wrong unit
 
 _NOT_NATURAL = "{} cannot be {!r}. Fix it at a number in natural units."
 
 type Density = Callable[[np.ndarray, np.ndarray, int, int, int, np.ndarray], None]
+type Range = tuple[float, float]
 type Survival = Callable[[float, np.ndarray, int, np.ndarray], None]
 
 
@@ -53,13 +56,16 @@ class Parameter:
     allows: Callable[[float], bool] = positive  # the values that it may take
     default: float | None = None  # it is fixed at this, unless an option names it
     follows_response: bool = False  # whether it always differs between a race's accumulators
+    plausible: Range | None = None  # where a group's median lies, in 19 studies out of 20
+    if_correct: Range | None = None  # the same, for a value that serves only the correct response
+    if_wrong: Range | None = None
 
     @property
     def bounds(self) -> tuple[float, float]:
         return -math.inf if self.allows(-1) else 0.0, math.inf if self.allows(2) else 1.0
 
 
-NON_DECISION_TIME = Parameter("Non-decision time (s)", allows=not_negative)
+NON_DECISION_TIME = Parameter("Non-decision time (s)", allows=not_negative, plausible=(0.08, 0.6))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +75,7 @@ class Process(AnyModel, ABC):
     Beside the options of `AnyModel`:
 
     fixed: for a family or a single parameter, its value in natural units.
+    free: families that are estimated, although the model usually holds them fixed.
     links: for a family, the scale on which it is sampled: "log", "identity" or "logit".
     stimulus: the column that holds the correct response; drifts then follow it.
     responses: the possible responses, if the trials do not show them all.
@@ -77,6 +84,7 @@ class Process(AnyModel, ABC):
     """
 
     fixed: Mapping[str, float] = field(default_factory=dict)
+    free: Sequence[str] = ()
     links: Mapping[str, str] = field(default_factory=dict)
     stimulus: str | None = None
     responses: Sequence[Any] | None = None
@@ -122,21 +130,57 @@ class Process(AnyModel, ABC):
     def check(self, design: Design) -> None:
         """Refuse a design or a choice of fixed values that does not suit the process."""
 
+    def unit(self, family: str, design: Design) -> float:
+        """What a family's `plausible` range is multiplied by, under this design's fixed values."""
+        return 1.0
+
     def defaults(self, responses: list[Any]) -> dict[str, float]:
         """The families that are fixed unless an option names them."""
         usual = {family: parameter.default for family, parameter in self.PARAMETERS.items()}
         return {family: value for family, value in usual.items() if value is not None}
 
+    @property
+    def families(self) -> list[str]:
+        """Those of the `PARAMETERS` that the density takes."""
+        return list(self.PARAMETERS)
+
+    @property
+    def kind(self) -> type[Process]:
+        """The class whose density and survival function are compiled for this model."""
+        return type(self)
+
+    def is_freed(self, family: str) -> bool:
+        return family in (*self.free, *self.vary, *self.formula)
+
+    def held(self, responses: list[Any]) -> dict[str, float]:
+        """The values that are fixed, by default or by the option."""
+        usual = self.defaults(responses)
+        return {f: value for f, value in usual.items() if not self.is_freed(f)} | dict(self.fixed)
+
+    def refuse_impossible(self, values: dict[str, np.ndarray]) -> None:
+        for family, value in values.items():
+            least, greatest = self.PARAMETERS[family].bounds
+            if not least <= value.min() <= value.max() <= greatest:
+                raise ValueError(f"These effects take {family} outside {least} to {greatest}.")
+
+    def by_trial(self) -> ByTrial:
+        """Its density, survival function and simulator, for use in a model of your own."""
+        return ByTrial(self)
+
     @classmethod
     def recompile(cls) -> None:
         """As a Numba function's: compiled code keeps the values that globals had at the time."""
         kernel.forget(cls)
+        by_trial.compiled_for.cache_clear()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 <= self.contaminant < 1:
             raise ValueError(f"contaminant is a share from 0 up to 1, not {self.contaminant}.")
-        self._check_families(list(self.PARAMETERS), links=self.links)
+        object.__setattr__(self, "free", tuple(listed(self.free or [])))
+        self._check_families(list(self.PARAMETERS), links=self.links, free=self.free)
+        if both := [family for family in self.free if family in self.fixed]:
+            raise ValueError(f"{both[0]} is in both free and fixed. Keep one.")
         for family in self.PARAMETERS:
             self._link(family)
             by_response = set(self.named_factors(family)) & set(PER_RESPONSE)
@@ -154,10 +198,8 @@ class Process(AnyModel, ABC):
         basis = None if fitted is None else self._factors(fitted, self.responses)
         factors = self._factors(trials, basis.responses if basis else self.responses)
         self._check_values()
-        usual = self.defaults(factors.responses)
-        fixed = {f: value for f, value in usual.items() if f not in {**self.vary, **self.formula}}
-        families = [self._family(name, fixed | dict(self.fixed)) for name in self.PARAMETERS]
-        design = make_design(families, self.shared, factors, basis)
+        families = [self._family(name, self.held(factors.responses)) for name in self.families]
+        design = make_design(families, self.shared, self.adjusted, factors, basis)
         self._check_fixed(design, is_whole=fitted is None)
         self.check(design)
 

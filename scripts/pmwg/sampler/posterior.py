@@ -12,8 +12,8 @@ import numpy as np
 from numba import types
 
 from .._numerics.compilation import caller, internal
-from ..models.cells import CellLikelihood
-from ..models.kernel import Cells, evaluate
+from ..models.compiled.cells import CellLikelihood
+from ..models.compiled.kernel import Cells, evaluate
 from ..models.likelihood import Likelihood
 from ..priors import GroupPrior
 

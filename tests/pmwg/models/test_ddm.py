@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 from scipy.special import expit
 
-from scripts.pmwg.models import ddm
+from scripts.pmwg.models import ddm, wiener
 
 REFERENCE = ROOT / "tests/reference/ddm-density.csv"
 CASES = [  # a, v, z, sv
@@ -68,7 +68,7 @@ def test_density_integrates_to_one(a, v, z, sv):
 def test_survival_is_what_the_density_leaves(a, v, z, sv):
     (t, below), (_, above) = (distribution(upper, a, v, z, sv) for upper in (False, True))
     ours, delays = np.empty(len(t[::100])), -t[::100]
-    ddm.survival(0.0, np.dstack([values(a, v, z, sv, t0) for t0 in delays]), -1, ours)
+    wiener.survival(0.0, np.dstack([values(a, v, z, sv, t0) for t0 in delays]), -1, ours)
     np.testing.assert_allclose(ours, 1 - (below + above)[::100], rtol=0, atol=1e-9)
 
 
@@ -93,25 +93,25 @@ def agreement(times, upper, case):
 
 def test_simulator_follows_the_density():
     which = np.arange(400_000) % len(CASES)
-    times, upper = ddm.simulate(np.random.default_rng(1), *np.array(CASES)[which].T)
+    times, upper = wiener.simulate(np.random.default_rng(1), *np.array(CASES)[which].T)
     for i, case in enumerate(CASES):
         assert agreement(times[which == i], upper[which == i], case) > 1e-3
 
 
 def test_control_with_boundaries_two_percent_too_wide_fails():
     a, *rest = CASES[0]
-    times, upper = ddm.simulate(np.random.default_rng(1), np.full(100_000, 1.02 * a), *rest)
+    times, upper = wiener.simulate(np.random.default_rng(1), np.full(100_000, 1.02 * a), *rest)
     assert agreement(times, upper, CASES[0]) < 1e-3
 
 
 def test_simulator_has_the_known_accuracy_and_mean_time():
     a, v, n = 1.5, 0.8, 200_000
-    times, upper = ddm.simulate(np.random.default_rng(2), np.full(n, a), v, 0.5, 0.0)
+    times, upper = wiener.simulate(np.random.default_rng(2), np.full(n, a), v, 0.5, 0.0)
     assert abs(upper.mean() - expit(a * v)) < 4 * stats.sem(upper)
     assert abs(times.mean() - a / (2 * v) * np.tanh(a * v / 2)) < 4 * stats.sem(times)
 
 
 def test_a_start_on_a_boundary_responds_at_once():
-    times, upper = ddm.simulate(np.random.default_rng(3), 1.0, 1.0, np.array([0, 1]), 0.0)
+    times, upper = wiener.simulate(np.random.default_rng(3), 1.0, 1.0, np.array([0, 1]), 0.0)
     assert times.tolist() == [0, 0]
     assert upper.tolist() == [0, 1]

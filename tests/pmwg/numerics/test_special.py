@@ -20,6 +20,12 @@ def test_special_functions_match_scipy(x, z):
 
 
 @seeded
+@given(st.floats(1e-300, 1e300) | st.floats(0.5, 3))
+def test_the_logarithm_matches_numpy(x):
+    assert special.log(x) == pytest.approx(np.log(x), rel=1e-15, abs=1e-13)
+
+
+@seeded
 @given(st.floats(1e-300, 0.5))
 def test_the_sine_keeps_its_digits_near_zero(z):
     exact = np.sin(np.pi * z), np.sin(np.pi * (0.5 - z))

@@ -17,7 +17,7 @@ from scipy import stats
 from scripts import nuts, pmwg
 from scripts.pmwg import Prior
 from scripts.pmwg._numerics.lanes import LANES
-from scripts.pmwg.models.cells import CellLikelihood
+from scripts.pmwg.models.compiled.cells import CellLikelihood
 from scripts.pmwg.models.likelihood import Likelihood
 from scripts.pmwg.models.observation import Recording
 from scripts.pmwg.sampler.blend import Blend

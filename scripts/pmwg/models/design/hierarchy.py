@@ -42,6 +42,7 @@ class Design:
     codings: dict[str, Coding]  # by family
     parameters: list[Effect]  # first those that vary between subjects, then the shared ones
     varying: int
+    is_adjusted: bool
 
     @property
     def fixed(self) -> dict[Effect, float]:
@@ -98,7 +99,9 @@ class Design:
                 f"{', '.join(names[:8])}, to show how much people vary. Drop a term."
             )
         adjustments, their_weights = [], []
-        for i, parameter in enumerate(self.parameters[: self.varying] if differences else []):
+        for i, parameter in enumerate(
+            self.parameters[: self.varying] if differences and self.is_adjusted else []
+        ):
             for column in _beyond([*ones, *weights[:, i].T], differences):
                 adjustments.append(parameter._replace(name="", is_level=False))
                 their_weights.append(np.outer(column, np.arange(weights.shape[1]) == i))
@@ -107,7 +110,11 @@ class Design:
 
 
 def make_design(
-    families: Sequence[Family], shared: Collection[str], factors: Factors, fitted: Factors | None
+    families: Sequence[Family],
+    shared: Collection[str],
+    is_adjusted: bool,
+    factors: Factors,
+    fitted: Factors | None,
 ) -> Design:
     """The design of some trials. If others were `fitted`, its parameters mean what theirs do."""
     codings = {family.name: _code(family, factors, fitted) for family in families}
@@ -128,7 +135,7 @@ def make_design(
     if not varying:
         raise ValueError("Every parameter is shared. At least one must vary between subjects.")
     ordered = varying + [effect for effect in parameters if effect in alike]
-    return Design(factors, codings, ordered, len(varying))
+    return Design(factors, codings, ordered, len(varying), is_adjusted)
 
 
 def _code(family: Family, factors: Factors, fitted: Factors | None) -> Coding:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._numerics.compilation import compiled, inlined
-from .design import Design
-from .links import inverse_link
+from ..._numerics.compilation import compiled, inlined
+from ..design import Design
+from ..links import inverse_link
 
 type Terms = tuple[int, dict[int, Any]]  # a link, and the weight of each parameter
 

@@ -14,9 +14,9 @@ import numpy as np
 from numba.core import types
 from numba.extending import is_jitted, overload
 
-from ..io.digest import digest
+from ...io.digest import digest
 
-_OURS = __name__.removesuffix("models.jitted")
+_OURS = __name__.removesuffix("models.compiled.jitted")
 
 type Layout = tuple[tuple[str, bool], ...]  # each name, and whether it has a value for each trial
 

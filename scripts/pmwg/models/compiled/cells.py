@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from ..io.labels import codes
+from ...io.labels import codes
+from ..design import Coding, Design, cross
+from ..likelihood import Likelihood
+from ..links import IDENTITY, from_natural, link_of, to_natural
+from ..observation import Recording, contaminate
 from . import kernel
-from .design import Coding, Design, cross
 from .kernel import LANES, MISSED, Cells, evaluate
-from .likelihood import Likelihood
-from .links import IDENTITY, from_natural, link_of, to_natural
-from .observation import Recording, contaminate
 from .predictors import Predictors, Terms, packed
 
 if TYPE_CHECKING:
-    from .process import Process
+    from ..process import Process
 
 # Guesses at t0, as a share of a quantile of the subject's times. With contaminants, t0 has one
 # mode below any cluster of fast guesses and another above it.
@@ -145,7 +145,7 @@ class CellLikelihood(Likelihood):
     def kernel(self) -> int:
         """The address of the compiled likelihood. It would mean nothing in a pickle."""
         is_plain = self.recording.is_complete and not self.model.links
-        return kernel.address(type(self.model), self.is_by_trial, is_plain)
+        return kernel.address(self.model.kind, self.is_by_trial, is_plain)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, cells=_writable(state["cells"]))
@@ -176,10 +176,7 @@ class CellLikelihood(Likelihood):
     def simulate(self, rng: np.random.Generator, alpha: np.ndarray) -> tuple[np.ndarray, pl.Series]:
         shape, correct = (len(self.order), self.accumulators), self.design.factors.correct
         values = {f: np.broadcast_to(self.design.values(f, alpha), shape) for f in self.codings}
-        for family, value in values.items():
-            least, greatest = self.model.PARAMETERS[family].bounds
-            if value.min() < least or value.max() > greatest:
-                raise ValueError(f"These effects take {family} outside {least} to {greatest}.")
+        self.model.refuse_impossible(values)
         t0 = values.pop("t0")[:, 0]
 
         def draw(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,14 +12,14 @@ import numpy as np
 from numba import typeof, types
 from scipy.special import roots_sh_legendre
 
-from .._numerics.compilation import addressable, caller, compiled, in_place, inlined, named_apart
-from .._numerics.lanes import LANES
-from .._numerics.special import sum_of_logs
-from .observation import FLOOR, LEAST_KEPT, NOT_WITHHELD
+from ..._numerics.compilation import addressable, caller, compiled, in_place, inlined, named_apart
+from ..._numerics.lanes import LANES
+from ..._numerics.special import sum_of_logs
+from ..observation import FLOOR, LEAST_KEPT, NOT_WITHHELD
 from .predictors import Predictors, fill_common, fill_trials
 
 if TYPE_CHECKING:
-    from .process import Process
+    from ..process import Process
 
 MISSED = -1  # in place of a response
 INSTANT = 1e-12  # seconds of decision time, in which nothing has happened
