@@ -1,5 +1,7 @@
 """Where each of the package's public names comes from."""
 
+from .comparison.evidence import EvidenceError, evidence
+from .comparison.table import compare
 from .contrasts import contrast
 from .diagnostics import ConvergenceError, diagnose
 from .fitting import fit

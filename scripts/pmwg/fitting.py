@@ -131,6 +131,7 @@ def fit(
             raise
 
     result = run.fit_of(record, has_converged)
+    provenance.remember(model, result)
     file.finish(result)
     if not has_converged:
         raise ConvergenceError(rule.complaint(result, sampled, limit), result)

@@ -8,6 +8,7 @@ it could identify a person. A fit of format 1 has none of these, but only a hash
 import hashlib
 import json
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -29,6 +30,8 @@ from .simulation import effects
 OUTCOMES = ("rt", "resp")
 FITTED = "observed_data/fitted"  # where the fit's own trials go when others are predicted
 
+_own_models: deque[tuple[str, AnyModel]] = deque(maxlen=100)
+
 
 def attributes(model: AnyModel, trials: pl.DataFrame) -> dict[str, str]:
     """A fit's `model` and `times`. Of a reader's own model, only how it was recorded is kept."""
@@ -43,13 +46,25 @@ def attributes(model: AnyModel, trials: pl.DataFrame) -> dict[str, str]:
 
 
 def model_of(fit: xr.DataTree) -> AnyModel:
-    """The built-in model that was fitted."""
+    """The model that was fitted. A reader's own is known only to the process that fitted it."""
     options = json.loads(fit.attrs.get("model", "{}"))
     kind = options.pop("kind", None)
-    if not (kind in BUILT_IN and "vary" in options):
-        which = "A fit of a model of your own" if kind else "A fit saved by version 1.0.0"
-        raise ValueError(f"{which} does not hold its model. Pass the model and the trials.")
-    return BUILT_IN[kind](**options)
+    if kind in BUILT_IN and "vary" in options:
+        return BUILT_IN[kind](**options)
+    if model := dict(_own_models).get(_last_draw_key(fit)):
+        return model
+    which = "A fit of a model of your own" if kind else "A fit saved by version 1.0.0"
+    raise ValueError(f"{which} does not hold its model. Pass the model and the trials.")
+
+
+def remember(model: AnyModel, fit: xr.DataTree) -> None:
+    """For `model_of`. A fit cannot hold code, since a saved one would then be unsafe to open."""
+    if type(model) not in BUILT_IN.values():
+        _own_models.append((_last_draw_key(fit), model))
+
+
+def _last_draw_key(fit: xr.DataTree) -> str:
+    return digest(fit["sample_stats"]["loglik"].values[:, -1] if "sample_stats" in fit else None)
 
 
 def of_prior(prior: Prior) -> dict[str, str]:

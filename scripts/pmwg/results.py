@@ -56,7 +56,7 @@ def predict(
     Call `predict(fit)`, `predict(fit, other_trials)` or, for a model that a fit cannot hold,
     `predict(model, trials, fit)`. The default is 100 draws, or as many as memory allows.
     """
-    fit, trials, likelihood = _bind(model, trials, fit)
+    _, trials, fit, likelihood = bound(model, trials, fit)
     last = effects(fit["posterior"]["alpha"].isel(chain=0, draw=-1), likelihood)
     example = provenance.as_array(likelihood.simulate(np.random.default_rng(0), last)[1])
     thinned, alpha = _thin(fit, trials, likelihood, draws, 100, 8 + example.itemsize)
@@ -81,7 +81,7 @@ def log_likelihood(
 
     Call it as you would `predict`. The default is 1,000 draws, or as many as memory allows.
     """
-    fit, trials, likelihood = _bind(model, trials, fit)
+    _, trials, fit, likelihood = bound(model, trials, fit)
     thinned, alpha = _thin(fit, trials, likelihood, draws, 1000, 8)
     values = np.empty((len(alpha), len(trials)))
     for row, one in zip(values, alpha, strict=True):
@@ -91,19 +91,19 @@ def log_likelihood(
     return _add(thinned, "log_likelihood", rt=values)
 
 
-def _bind(
+def bound(
     model: AnyModel | xr.DataTree | None, source: Source | None, fit: xr.DataTree | None
-) -> tuple[xr.DataTree, pl.DataFrame, Likelihood]:
-    """The fit, the trials and their likelihood, with the fit's own for whatever was left out."""
+) -> tuple[AnyModel, pl.DataFrame, xr.DataTree, Likelihood]:
+    """The three, with the fit's own for whatever was left out, and their likelihood."""
     if isinstance(model, xr.DataTree):
-        return _bind(None, source, model)
+        return bound(None, source, model)
     if not isinstance(fit, xr.DataTree):
         raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
     model = provenance.model_of(fit) if model is None else provenance.as_recorded(model, fit)
     trials = provenance.trials_of(fit) if source is None else read_trials(source)
     trials = without_unexplained_misses(model, trials)
     likelihood = provenance.bind_as_fitted(fit, model, trials, are_its_own=source is None)
-    return fit, trials, likelihood
+    return model, trials, fit, likelihood
 
 
 def _thin(

@@ -62,7 +62,49 @@ def run(
     The work goes to `workers` local processes (by default one a core), or to the Dask cluster at
     the address `scheduler`. Each replicate is cached unless it failed.
     """
-    vary = {key: np.asarray(values).tolist() for key, values in (vary or {}).items()}
+    work = _replicate, simulate, fit, quantities, seed
+    index, frames = _all_replicates(name, work, replicates, vary or {}, workers, scheduler)
+    if labels:
+        rows = pl.concat(frames, how="diagonal_relaxed")
+        rows = rows.rename({column: f"{column}_label" for column in vary or {}}, strict=False)
+    else:
+        rows = pl.concat(frame.select(COLUMNS.names()) for frame in frames)
+    return index.hstack(rows).rechunk()
+
+
+def repeat(
+    name: str,
+    simulate: Callable[..., Any],
+    analyse: Callable[[Any, int], pl.DataFrame],
+    *,
+    replicates: int,
+    seed: int,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> pl.DataFrame:
+    """As `run`, for any analysis: `simulate` returns just the data, and `analyse(data, seed)` rows.
+
+    Each row gains a `status`, "done" or "failed", and the `message` of a failure.
+    """
+    work = _analysis, simulate, analyse, seed
+    index, frames = _all_replicates(name, work, replicates, vary or {}, workers, scheduler)
+    return index.hstack(pl.concat(frames, how="diagonal_relaxed")).rechunk()
+
+
+def _all_replicates(
+    name: str,
+    work: tuple[Any, ...],
+    replicates: int,
+    vary: Mapping[str, Sequence[Any]],
+    workers: int | None,
+    scheduler: str | None,
+) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """The design and the number of each row, and each replicate's rows.
+
+    `work` is a function and its arguments, but for the last two: a design and a number.
+    """
+    vary = {key: np.asarray(values).tolist() for key, values in vary.items()}
     designs = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     if replicates < 1 or not designs or any(len(set(v)) < len(v) for v in vary.values()):
         raise ValueError("A study needs at least one replicate, and distinct values to vary.")
@@ -70,11 +112,11 @@ def run(
         raise ValueError(f"'{taken.pop()}' is a column of the results. Vary it by another name.")
 
     try:
-        study = account_for(_replicate, simulate, fit, quantities, seed)
+        study = account_for(*work)
         keys = [_design_key(study, design) for design in designs]
     except Unaccountable as reason:
         raise ValueError(f"{name} uses what cannot be cached or sent: {reason}.") from reason
-    one = partial(_in_worker, study, simulate, fit, quantities, seed)
+    one = partial(_in_worker, study, *work)
     tasks = {
         claim_entry(name, digest(key, number)): (design, number)
         for design, key in zip(designs, keys, strict=True)
@@ -96,17 +138,11 @@ def run(
             bar.update()
 
     frames = [results[entry] for entry in tasks]
+    if all(frame["status"][0] == "failed" for frame in frames):
+        first = frames[0]["message"][0]
+        raise RuntimeError(f"Every replicate of {name} failed. The first: {first}")
     index = pl.DataFrame([design | {"replicate": number} for design, number in tasks.values()])
-    index = index[np.arange(len(frames)).repeat([len(f) for f in frames])]
-    if labels:
-        rows = pl.concat(frames, how="diagonal_relaxed")
-        rows = rows.rename({column: f"{column}_label" for column in vary}, strict=False)
-    else:
-        rows = pl.concat(frame.select(COLUMNS.names()) for frame in frames)
-    frame = index.hstack(rows)
-    if (frame["status"] == "failed").all():
-        raise RuntimeError(f"Every replicate of {name} failed. The first: {frame['message'][0]}")
-    return frame.rechunk()
+    return index[np.arange(len(frames)).repeat([len(f) for f in frames])], frames
 
 
 def _design_key(study: Account, design: dict[str, Any]) -> str:
@@ -121,11 +157,29 @@ def streams(seed: int, number: int, **design: Any) -> tuple[np.random.Generator,
     return np.random.default_rng(simulation), int(sampling.generate_state(1)[0] // 2)
 
 
-def _in_worker(study: Account, *arguments: Any) -> tuple[pl.DataFrame, Reads]:
+def _in_worker(study: Account, replicate: Any, *arguments: Any) -> tuple[pl.DataFrame, Reads]:
     """A replicate under the values that the caller's modules hold, and the files that it read."""
     impose(study)
     with watch() as reads:
-        return _replicate(*arguments), reads
+        return replicate(*arguments), reads
+
+
+def _analysis(
+    simulate: Any, analyse: Any, seed: int, design: dict[str, Any], number: int
+) -> pl.DataFrame:
+    rng, fit_seed = streams(seed, number, **design)
+    try:
+        rows = analyse(simulate(rng, **design), fit_seed)
+        if not isinstance(rows, pl.DataFrame) or rows.is_empty():
+            raise ValueError("analyse must return a polars frame with at least one row")
+    except Exception as error:
+        return pl.DataFrame(_failure(error))
+    return rows.with_columns(status=pl.lit("done"), message=pl.lit(None, pl.String))
+
+
+def _failure(error: Exception) -> dict[str, str]:
+    where = traceback.extract_tb(error.__traceback__)[-1].name
+    return {"status": "failed", "message": f"{type(error).__name__} in {where}: {error}"}
 
 
 def _replicate(
@@ -153,9 +207,7 @@ def _replicate(
         rows = with_truth(draws, truth.squeeze(["chain", "draw"], drop=True))
         rows = rows.with_columns(rank=rank(rows["truth"], draws[list(truth.data_vars)], rng))
     except Exception as error:
-        where = traceback.extract_tb(error.__traceback__)[-1].name
-        failure = {"status": "failed", "message": f"{type(error).__name__} in {where}: {error}"}
-        return pl.from_dicts([failure], COLUMNS)
+        return pl.from_dicts([_failure(error)], COLUMNS)
 
     is_fixed = (pl.col("q5") == pl.col("truth")) & (pl.col("q95") == pl.col("truth"))
     poor = rows.filter(~is_fixed, ~has_mixed(MAX_RHAT, MIN_ESS))

@@ -142,7 +142,11 @@ def _reserve(typing_context: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, size = make_array(kind)(context, builder), context.get_constant(types.intp, 8)
         data = cgutils.alloca_once(builder, ir.DoubleType(), size=count.literal_value)
-        populate_array(array, data, values, [size], itemsize=size, meminfo=None)
+        # A loop of a known length would be unrolled, and then never vectorised.
+        conceal = ir.InlineAsm(ir.FunctionType(size.type, [size.type]), "", "=r,0")
+        populate_array(
+            array, data, [builder.call(conceal, values)], [size], itemsize=size, meminfo=None
+        )
         return array._getvalue()
 
     return kind(count), generate

@@ -38,6 +38,11 @@ def rhat_and_ess(values: np.ndarray) -> pl.DataFrame:
     return pl.DataFrame({"rhat": rhat, "ess_bulk": ess_bulk, "ess_tail": ess_tail})
 
 
+def ess_of_mean(values: np.ndarray) -> float:
+    """For one quantity, by chain and draw, without taking ranks."""
+    return float(_ess(_halves(values[None]))[0])
+
+
 def has_mixed(max_rhat: float, min_ess: float) -> pl.Expr:
     """Whether a row of `rhat_and_ess` meets both limits. A figure that is undefined does not."""
     rhat, bulk, tail = (pl.col(name).fill_nan(None) for name in ("rhat", "ess_bulk", "ess_tail"))

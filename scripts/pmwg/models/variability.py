@@ -122,7 +122,7 @@ def _beginning(end: float, boundary: Boundary, half_range: float) -> float:
     fade = 0.5 * (math.pi / a) ** 2
     late_depth = fade * end + (0.5 * v * v * end - v * a) / inflation
     decay = fade + 0.5 * (v / (1.0 + sv * sv * end / WIDEST_RATIO)) ** 2
-    for_the_rise = 1.0 / (1.0 / end + 2.0 * max(MOST_RISE, early_depth / 2) / nearest**2)
+    for_the_rise = 1.0 / (1.0 / end + 2.0 * max(MOST_RISE, early_depth / 1.5) / nearest**2)
     for_the_fall = end - max(MOST_FALL, late_depth / 2.5) / decay
     return max(end / WIDEST_RATIO, for_the_rise, for_the_fall)
 
@@ -150,7 +150,7 @@ def _fill_heights(
         # How much the log density changes over these starts decides how many are taken.
         half, variance = a * width / 2, begin + (sv * begin) ** 2
         change = half * (abs(a * first + half + v * begin) + 2 * half) / variance + 2 * width
-        count = int(min(MOST_STARTS, 2.7 + 2.8 * math.sqrt(change)))
+        count = int(min(MOST_STARTS, 2.8 + 2.8 * math.sqrt(change)))
         for k in range(count):
             start = wiener.starting_at(first + width * _RULES[count - 1, 0, k], a, v, sv, 0.0)
             weight = _RULES[count - 1, 1, k] * (high - low)

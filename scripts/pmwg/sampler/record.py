@@ -106,9 +106,9 @@ class Record:
     def from_tree(cls, fit: xr.DataTree, subjects: list[int], varying: int) -> Self:
         """`subjects` gives the place in the fit of each of the likelihood's subjects."""
         seed, blocks, thin, window = (int(fit.attrs[name]) for name in COUNTERS)
-        warmup = _draws("warmup_", fit, subjects, varying)
+        warmup = draws_in(fit, subjects, varying, "warmup_")
         sample, mode, under_way = (
-            _draws(prefix, fit, subjects, varying) if f"{prefix}posterior" in fit else None
+            draws_in(fit, subjects, varying, prefix) if f"{prefix}posterior" in fit else None
             for prefix in ("", "mode_", "block_")
         )
         block = None
@@ -144,7 +144,8 @@ def _groups(prefix: str, draws: Draws, likelihood: Likelihood) -> dict[str, xr.D
     }
 
 
-def _draws(prefix: str, fit: xr.DataTree, subjects: list[int], varying: int) -> Draws:
+def draws_in(fit: xr.DataTree, subjects: list[int], varying: int, prefix: str = "") -> Draws:
+    """Those of the sample, or of the stage with this prefix."""
     both = {**fit[f"{prefix}posterior"].data_vars, **fit[f"{prefix}sample_stats"].data_vars}
     names = ("theta_mu", "white", "spread", "alpha", "loglik", "sweep", "acceptance_rate")
     ordered = (both[name].variable.isel(subject=subjects, missing_dims="ignore") for name in names)

@@ -1,4 +1,4 @@
-"""The RDM's and the LNR's densities against their definitions, and their simulators against those."""
+"""The densities of the RDM and the LNR against their definitions, and their simulators."""
 
 import numpy as np
 import pytest

@@ -1,0 +1,1 @@
+"""Choosing among fits: the marginal likelihood of each, and a table of them with LOO."""

@@ -1,0 +1,199 @@
+"""`evidence`: a fit's marginal likelihood, by bridge sampling over the group.
+
+The subjects are integrated out as in importance sampling squared (Tran et al., 2021). The early
+draws of each chain shape the proposals, and only the later ones enter the estimate.
+"""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import xarray as xr
+from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+from scipy.stats import multivariate_t
+from threadpoolctl import threadpool_limits
+
+from .. import fitting, provenance, unconstrained
+from .._numerics.compilation import compiled
+from ..diagnostics import ConvergenceError
+from ..group import Group, make_group
+from ..io.labels import places
+from ..io.sources import Source
+from ..models.compiled.cells import CellLikelihood
+from ..models.likelihood import Likelihood
+from ..models.observation import FLOOR
+from ..models.options import AnyModel
+from ..priors import GroupPrior
+from ..results import bound
+from ..sampler.record import Draws, draws_in
+from ..sampler.state import State
+from ..simulation import Seed
+from .bridge import Bridge, bridge
+from .subjects import Subjects
+
+EARLY = 0.6  # the share of the draws that shapes the proposals
+DF = 20  # of the group's proposal, a t distribution
+MOST_DRAWS, PILOT_DRAWS = 1000, 40
+PILOT_PARTICLES, FEWEST_PARTICLES = 16, 8
+NOISE = 3.0  # the variance of a group's estimated log-likelihood that the particles aim at
+EFFORT = 20  # likelihoods at most, for each sweep that the fit took: about two fits' time
+GOOD_SE = 0.1  # with this, the rest of the draws are not used
+WORST_SE, LEAST_OVERLAP, MOST_FLOORED = 0.5, 10, 0.01  # beyond these, there is no estimate
+
+LONGER = (
+    "Extend the fit, by calling `pmwg.fit` with it as `resume` and with draws=4000. If that is not "
+    "enough, compare models with fewer parameters, or by LOO."
+)
+
+
+class EvidenceError(ValueError):
+    """A marginal likelihood cannot be estimated from this fit well enough to be trusted."""
+
+
+def evidence(
+    model: AnyModel | xr.DataTree | None = None,
+    trials: Source | None = None,
+    fit: xr.DataTree | None = None,
+    *,
+    seed: Seed = 0,
+) -> pl.DataFrame:
+    """One row: `log_evidence`, the log density of the trials under the model and its prior, and its
+    Monte Carlo standard error, `se`.
+
+    Call `evidence(fit)` or, for a model that a fit cannot hold, `evidence(model, trials, fit)`.
+    Where subjects differ by design, it is the evidence for only the differences that the model
+    names, for which the model is fitted again with `adjusted=False`.
+    """
+    model, trials, fit, likelihood = bound(model, trials, fit)
+    if not fit.attrs["converged"]:
+        raise ConvergenceError("That fit has not converged. Resume it first.", fit)
+    rng, prior, draws = np.random.default_rng(seed), provenance.prior_of(fit), _own(fit, likelihood)
+    if likelihood.design.means.adjustments:
+        as_named, (chains, length) = replace(model, adjusted=False), draws.accepted.shape
+        again = fitting.fit(as_named, trials, prior=prior, seed=rng, chains=chains, draws=length)
+        return evidence(as_named, trials, again, seed=rng)
+
+    _refuse_floored(draws, likelihood)
+    workers = NUMBA_NUM_THREADS if likelihood.is_compiled else 1
+    with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+        found = _estimate(rng, draws, likelihood, prior.bind(likelihood), pool.map)
+    if not (found.se <= WORST_SE and found.overlap >= LEAST_OVERLAP):
+        raise EvidenceError(
+            "The evidence cannot be trusted: the posterior is too unlike any proposal that these "
+            f"draws can shape. {LONGER}"
+        )
+    return pl.DataFrame({"log_evidence": found.log_constant, "se": found.se})
+
+
+def _own(fit: xr.DataTree, likelihood: Likelihood) -> Draws:
+    """The fit's draws, provided that they are of just these subjects and trials."""
+    subjects = fit["posterior"].indexes["subject"].tolist()
+    if len(subjects) == len(likelihood.subjects):
+        order = places(likelihood.subjects, among=subjects)
+        draws = draws_in(fit, order, likelihood.design.varying)
+        last = draws[-1:].pooled()
+        if provenance.reproduces(likelihood, last.alpha, last.loglik):
+            return draws
+    raise ValueError("The evidence needs the whole of a fit, and the very trials that were fitted.")
+
+
+def _refuse_floored(draws: Draws, likelihood: Likelihood) -> None:
+    """The floor is no density: it has no finite integral. Where it is not reached, that is moot."""
+    if not isinstance(likelihood, CellLikelihood):
+        return
+    least = np.array([likelihood.pointwise(x).min() for x in _spaced(draws, 200).pooled().alpha])
+    if np.mean(least < math.log(1.001 * FLOOR)) > MOST_FLOORED:
+        raise EvidenceError(
+            f"The model all but rules out some trial, whose density then counts as {FLOOR:g}. That "
+            "floor would add to the evidence. Allow for contaminants, or remove such trials."
+        )
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The prior times the estimated likelihood, as a function of the group's position.
+
+    A position is that of `unconstrained`, and then any shared coefficients.
+    """
+
+    prior: GroupPrior
+    subjects: Subjects
+    particles: int
+
+    def log_density(
+        self, rng: np.random.Generator, position: np.ndarray, kept: np.ndarray | None = None
+    ) -> float:
+        means, white, log_prior = _group_at(position, self.prior)
+        integrals = self.subjects.log_integrals(rng, means, white, self.particles, kept)
+        return log_prior + unconstrained.log_normaliser(self.prior) + integrals.sum()
+
+
+def _estimate(
+    rng: np.random.Generator,
+    draws: Draws,
+    likelihood: Likelihood,
+    prior: GroupPrior,
+    each: Callable[..., Any],
+) -> Bridge:
+    """`each` is like `map`. Every call gets a generator of its own, so threads change nothing."""
+    chains, split = len(draws.accepted), round(EARLY * len(draws))
+    early, late = draws[:split].pooled(), _spaced(draws[split:], MOST_DRAWS)
+    positions = _positions(early, prior)
+    if len(positions) < max(3 * positions.shape[1], 100) or len(late) < 16:
+        raise EvidenceError(f"The fit has too few draws for a group of its size. {LONGER}")
+    proposal = multivariate_t(positions.mean(axis=0), np.cov(positions.T) * (DF - 2) / DF, DF)
+    target = _Target(prior, Subjects.fitted_to(early, likelihood), PILOT_PARTICLES)
+
+    def log_ratios(at: np.ndarray, *kept: np.ndarray) -> np.ndarray:
+        heights = each(target.log_density, rng.spawn(len(at)), at, *kept)
+        return np.fromiter(heights, float) - proposal.logpdf(at)
+
+    # A kept particle raises the log of the estimate by about its variance.
+    pilot = _spaced(draws[:split], PILOT_DRAWS).pooled()
+    at = _positions(pilot, prior)
+    noise = np.mean(log_ratios(at, pilot.alpha) - log_ratios(at))
+    affordable = EFFORT * draws.sweep[-1] / (2 * len(late))
+    wanted = min(PILOT_PARTICLES * noise / NOISE, affordable)
+    target = replace(target, particles=math.ceil(max(wanted, FEWEST_PARTICLES)))
+
+    at_posterior, at_proposal = np.full((2, chains, len(late)), np.nan)
+    for half in np.s_[0::2, 1::2]:
+        some = late[half].pooled()
+        at = _positions(some, prior)
+        at_posterior[:, half] = log_ratios(at, some.alpha).reshape(chains, -1)
+        at_proposal[:, half] = log_ratios(proposal.rvs(len(at), rng)).reshape(chains, -1)
+        so_far = ~np.isnan(at_posterior[0])
+        found = bridge(at_posterior[:, so_far], at_proposal[:, so_far].ravel())
+        if found.se <= GOOD_SE:
+            break
+    return found
+
+
+def _spaced(draws: Draws, most: int) -> Draws:
+    """Evenly, with about so many in all chains together."""
+    each_chain = min(math.ceil(most / len(draws.accepted)), len(draws))
+    return draws[np.linspace(0, len(draws) - 1, each_chain).round().astype(int)]
+
+
+def _positions(draws: State, prior: GroupPrior) -> np.ndarray:
+    free = [_position_of(mu, white, prior) for mu, white in zip(draws.mu, draws.white, strict=True)]
+    return np.c_[free, draws.mu[:, len(prior.mean) - prior.weights.shared :]]
+
+
+@compiled
+def _position_of(mu: np.ndarray, white: np.ndarray, prior: GroupPrior) -> np.ndarray:
+    return unconstrained.position_of(make_group(mu, white, prior.scale, prior.weights), prior)
+
+
+@compiled
+def _group_at(position: np.ndarray, prior: GroupPrior) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each subject's means, a root of the precision, and the log prior but for its normaliser."""
+    d, count = len(prior.scale), len(prior.mean)
+    with_shared = make_group(position[-count:], np.empty((d, d)), prior.scale, prior.weights)
+    group = unconstrained.group_at(position, with_shared, prior)
+    without_subjects = Group(group.mu, group.white, group.spread, group.means[:0])
+    return group.means, group.white, unconstrained.log_density(without_subjects, prior)
