@@ -22,7 +22,7 @@ def simulate(
 
 
 def weigh(trials: pl.DataFrame, seed: int) -> pl.DataFrame:
-    short: dict[str, Any] = {"chains": 1, "draws": 600, "ess": 100, "rhat": 1.05}
+    short: dict[str, Any] = {"chains": 2, "draws": 600, "ess": 100, "rhat": 1.05}
     rows = []
     for name, model in MODELS.items():
         fit = pmwg.fit(model, trials, prior=PRIOR, seed=seed, checkpoint=False, **short)

@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 import xarray as xr
 from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-from scipy.stats import multivariate_t
 from threadpoolctl import threadpool_limits
 
 from .. import fitting, provenance, unconstrained
@@ -33,11 +32,11 @@ from ..sampler.record import Draws, draws_in
 from ..sampler.state import State
 from ..simulation import Seed
 from .bridge import Bridge, bridge
+from .proposal import Proposal
 from .subjects import Subjects
 
 EARLY = 0.6  # the share of the draws that shapes the proposals
-DF = 20  # of the group's proposal, a t distribution
-MOST_DRAWS, PILOT_DRAWS = 1000, 40
+PILOT_DRAWS, ROUND_DRAWS = 40, 500
 PILOT_PARTICLES, FEWEST_PARTICLES = 16, 8
 NOISE = 3.0  # the variance of a group's estimated log-likelihood that the particles aim at
 EFFORT = 20  # likelihoods at most, for each sweep that the fit took: about two fits' time
@@ -141,16 +140,16 @@ def _estimate(
 ) -> Bridge:
     """`each` is like `map`. Every call gets a generator of its own, so threads change nothing."""
     chains, split = len(draws.accepted), round(EARLY * len(draws))
-    early, late = draws[:split].pooled(), _spaced(draws[split:], MOST_DRAWS)
+    early, late = draws[:split].pooled(), draws[split:]
     positions = _positions(early, prior)
     if len(positions) < max(3 * positions.shape[1], 100) or len(late) < 16:
         raise EvidenceError(f"The fit has too few draws for a group of its size. {LONGER}")
-    proposal = multivariate_t(positions.mean(axis=0), np.cov(positions.T) * (DF - 2) / DF, DF)
+    proposal = Proposal(positions)
     target = _Target(prior, Subjects.fitted_to(early, likelihood), PILOT_PARTICLES)
 
     def log_ratios(at: np.ndarray, *kept: np.ndarray) -> np.ndarray:
         heights = each(target.log_density, rng.spawn(len(at)), at, *kept)
-        return np.fromiter(heights, float) - proposal.logpdf(at)
+        return np.fromiter(heights, float) - proposal.log_density(at)
 
     # A kept particle raises the log of the estimate by about its variance.
     pilot = _spaced(draws[:split], PILOT_DRAWS).pooled()
@@ -160,12 +159,15 @@ def _estimate(
     wanted = min(PILOT_PARTICLES * noise / NOISE, affordable)
     target = replace(target, particles=math.ceil(max(wanted, FEWEST_PARTICLES)))
 
+    # Each round takes every so many draws, so that together they cover the chains evenly.
     at_posterior, at_proposal = np.full((2, chains, len(late)), np.nan)
-    for half in np.s_[0::2, 1::2]:
-        some = late[half].pooled()
+    rounds = math.ceil(chains * len(late) / ROUND_DRAWS)
+    for first in range(rounds):
+        taken = slice(first, None, rounds)
+        some = late[taken].pooled()
         at = _positions(some, prior)
-        at_posterior[:, half] = log_ratios(at, some.alpha).reshape(chains, -1)
-        at_proposal[:, half] = log_ratios(proposal.rvs(len(at), rng)).reshape(chains, -1)
+        at_posterior[:, taken] = log_ratios(at, some.alpha).reshape(chains, -1)
+        at_proposal[:, taken] = log_ratios(proposal.draw(rng, len(at))).reshape(chains, -1)
         so_far = ~np.isnan(at_posterior[0])
         found = bridge(at_posterior[:, so_far], at_proposal[:, so_far].ravel())
         if found.se <= GOOD_SE:

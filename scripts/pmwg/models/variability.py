@@ -15,18 +15,20 @@ from scipy.special import roots_sh_legendre
 from .._numerics.compilation import in_place, inlined, on_stack
 from .._numerics.special import dot, normal_between
 from . import wiener
+from .compiled.kernel import T0
 from .wiener import LOWER, UPPER, Boundary
 
 SZ, ST0 = 4, 5  # their places among a trial's values
 
 # These keep the density within a millionth of itself, or within 1e-10 where it is below 1e-4.
 NODES = 16  # times in a panel
-WIDEST_RATIO = 2.5  # of a panel's end to its beginning
+WIDEST_RATIO = 2.4  # of a panel's end to its beginning
 MOST_RISE, MOST_FALL = 6.0, 4.5  # of the log density within a panel, unless it is tiny there
 NEGLIGIBLE = 18.0  # a term counts for nothing if its log is this far below another's
 REACH = 7.5  # in SDs; evidence that would have to stray further never arrives
-MOST_STARTS, MOST_PANELS = 32, 80
+MOST_POINTS, MOST_PANELS = 32, 80
 TERMS = NODES + 1
+LATE = 0.25  # a decision time, in units of a squared
 
 # From the heights at a panel's nodes to the powers of the polynomial on (-1, 1), or its integral.
 _NODES = legendre.leggauss(NODES)[0]
@@ -35,8 +37,8 @@ _TO_POWERS = np.array([np.pad(_POWERS, [(0, 1), (0, 0)]), polynomial.polyint(_PO
 # Gauss-Legendre rules on (0, 1), by their number of nodes less one.
 _RULES = np.array(
     [
-        np.pad(roots_sh_legendre(count), [(0, 0), (0, MOST_STARTS - count)])
-        for count in range(1, MOST_STARTS + 1)
+        np.pad(roots_sh_legendre(count), [(0, 0), (0, MOST_POINTS - count)])
+        for count in range(1, MOST_POINTS + 1)
     ]
 )
 
@@ -59,10 +61,36 @@ def survival(time: float, values: np.ndarray, correct: int, out: np.ndarray) -> 
     rt = on_stack(1)
     rt[0] = time
     for i in range(len(out)):
-        out[i] = 0.0
-        for response in (LOWER, UPPER):
-            _add_panels(rt, values[0, :, i], response, correct, 1, out[i : i + 1])
-        out[i] = min(1.0 - out[i], 1.0) if out[i] < 1 else 0.0
+        own = values[0, :, i]
+        if time - own[T0] - own[ST0] > max(LATE * own[0] ** 2, own[ST0]):
+            left = _late_survival(time, own, correct)
+        else:
+            out[i] = 0.0
+            for response in (LOWER, UPPER):
+                _add_panels(rt, own, response, correct, 1, out[i : i + 1])
+            left = 1.0 - out[i]
+        out[i] = min(left, 1.0) if left > 0 else 0.0
+
+
+@in_place
+def _late_survival(time: float, values: np.ndarray, correct: int) -> float:
+    """By Gauss's rule in both ranges, over which the chance has by then become smooth."""
+    a, v, z, sv, t0 = wiener.prepare(values, LOWER, correct)[:5]
+    half_range, st0, total = values[SZ] * min(z, 1.0 - z), values[ST0], 0.0
+    starts = _rule(half_range * (abs(v) * a + 2 * math.pi))
+    delays = _rule(st0 * (0.5 * (math.pi / a) ** 2 + 0.25 * v * v + 1.0 / (time - t0)))
+    for k in range(starts + 1):
+        start = wiener.starting_at(z + half_range * (2 * _RULES[starts, 0, k] - 1), a, v, sv, t0)
+        for j in range(delays + 1):
+            chance = wiener.late_survival(time - t0 - st0 * _RULES[delays, 0, j], start)
+            total += _RULES[starts, 1, k] * _RULES[delays, 1, j] * chance
+    return total
+
+
+@inlined
+def _rule(change: float) -> int:
+    """The place in `_RULES` of one for a function whose log changes so much, middle to end."""
+    return int(1.8 + 2.8 * math.sqrt(change)) if 0 <= change < 100 else MOST_POINTS - 1
 
 
 @in_place
@@ -147,13 +175,11 @@ def _fill_heights(
         for j in range(len(times)):
             heights[j] = _one_sided(times[j], a * first, a * width, v, sv) * per_range / a
     elif high > low:
-        # How much the log density changes over these starts decides how many are taken.
         half, variance = a * width / 2, begin + (sv * begin) ** 2
-        change = half * (abs(a * first + half + v * begin) + 2 * half) / variance + 2 * width
-        count = int(min(MOST_STARTS, 2.8 + 2.8 * math.sqrt(change)))
-        for k in range(count):
-            start = wiener.starting_at(first + width * _RULES[count - 1, 0, k], a, v, sv, 0.0)
-            weight = _RULES[count - 1, 1, k] * (high - low)
+        rule = _rule(half * (abs(a * first + half + v * begin) + 2 * half) / variance + 2 * width)
+        for k in range(rule + 1):
+            start = wiener.starting_at(first + width * _RULES[rule, 0, k], a, v, sv, 0.0)
+            weight = _RULES[rule, 1, k] * (high - low)
             for j in range(len(times)):
                 heights[j] += weight * wiener.pdf(times[j], start)
 

@@ -108,7 +108,7 @@ def survival(time: float, values: np.ndarray, correct: int, out: np.ndarray) -> 
         boundary = prepare(values[0, :, i], LOWER, correct)
         t = time - boundary.t0
         is_late = t >= CHANGEOVER * boundary.a**2
-        out[i] = _late_survival(t, boundary) if is_late else 0.0
+        out[i] = late_survival(t, boundary) if is_late else 0.0
         has_early |= not is_late
     for image in range(len(_IMAGE_SIGNS) if has_early else 0):
         sign, repeat = _IMAGE_SIGNS[image], _IMAGE_REPEATS[image]
@@ -140,7 +140,7 @@ def _image_between_boundaries(
 
 
 @summing
-def _late_survival(t: float, boundary: Boundary) -> float:
+def late_survival(t: float, boundary: Boundary) -> float:
     """The integral between the boundaries of the evidence's density.
 
     That is a sine series, for no drift, times the average over drifts of their likelihood ratio.

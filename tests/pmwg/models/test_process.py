@@ -1,5 +1,7 @@
 """Models: their parameters, their likelihoods on awkward designs, and their messages."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from test_ddm import density as ddm_density
 from test_lba import density as lba_density
 
 from scripts import pmwg
+from scripts.pmwg.models import BUILT_IN
 
 DESIGN = pl.DataFrame(
     {
@@ -17,6 +20,7 @@ DESIGN = pl.DataFrame(
         "stim": ["left", "left", "right", "right"] * 30,
     }
 )
+KINDS = BUILT_IN | {"full DDM": partial(pmwg.DDM, free=["sz", "st0"])}
 THREE = DESIGN.with_columns(stim=pl.Series(["a", "a", "b", "b", "c"] * 24))
 
 
@@ -81,7 +85,7 @@ def test_ddm_drift_runs_towards_the_stimulus():
     np.testing.assert_allclose(likelihood.pointwise(alpha), expected, rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("kind", [pmwg.LBA, pmwg.DDM])
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_simulated_trials_have_zero_mean_score(kind):
     """True only where simulator and likelihood agree, contaminants included."""
     model, design = kind(stimulus="stim", contaminant=0.1), pl.concat([DESIGN] * 200)
@@ -101,7 +105,7 @@ def test_without_contaminants_t0_cannot_pass_the_fastest_response():
     assert np.isfinite(likelihood(alpha[None])[0]).tolist() == [False, True, True]
 
 
-@pytest.mark.parametrize("kind", [pmwg.LBA, pmwg.DDM])
+@pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_wild_parameters_never_give_nan_or_a_better_fit_than_the_truth(kind):
     _, likelihood, alpha = simulated(kind())
     rng, shape = np.random.default_rng(3), (30_000, *alpha.shape)
@@ -120,6 +124,11 @@ def test_wild_parameters_never_give_nan_or_a_better_fit_than_the_truth(kind):
         (lambda: pmwg.LBA(fixed={"t1": 0.2}), "fixed names 't1'"),
         (lambda: pmwg.LBA(fixed={"t0": -2}), "natural units"),
         (lambda: pmwg.LBA(stimulus="stim", responses=[1, 2]), "same labels"),
+        (lambda: pmwg.RDM(free="s"), "scale"),
+        (lambda: pmwg.RDM(fixed={"v": -1}), "natural units"),
+        (lambda: pmwg.DDM(free="s0"), "free names 's0'"),
+        (lambda: pmwg.DDM(free="sz", fixed={"sz": 0.1}), "both free and fixed"),
+        (lambda: pmwg.DDM(fixed={"sz": 1.2}), "natural units"),
         (lambda: pmwg.LBA(contaminant=5), "share"),
         (lambda: pmwg.DDM(responses=[1, 2, 3]), "two responses"),
         (lambda: pmwg.Model({"x": "logg"}, print), "logg"),

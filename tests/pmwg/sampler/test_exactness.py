@@ -305,13 +305,19 @@ def test_control_centring_proposals_on_the_current_particle_fails(centred):
     assert (largest_drift(likelihood, starts, move)[0] > Z_LIMIT) == centred
 
 
-MEANS = {pmwg.LBA: {"v1": 0.8, "t0": -1.5}, pmwg.DDM: {"a": 0.3, "v": 1.0, "t0": -1.5}}
+MEANS = {
+    pmwg.LBA: {"v1": 0.8, "t0": -1.5},
+    pmwg.RDM: {"v1": 0.8, "A": -0.5, "t0": -1.5},
+    pmwg.LNR: {"m1": -1.0, "s": -0.5, "t0": -1.5},
+    pmwg.DDM: {"a": 0.3, "v": 1.0, "t0": -1.5},
+}
 PAIRS = pl.DataFrame({"subject": [1, 1, 2, 2], "stim": [1, 2, 1, 2]})
 CROWD = pl.DataFrame({"subject": np.repeat(range(LANES + 1), 2), "stim": [1, 2] * (LANES + 1)})
 MIXED = pl.DataFrame(  # the last subject lacks a condition
     {"subject": [1, 1, 2, 2, 3, 3, 4, 4], "stim": [1, 2] * 4, "cue": list("ababab" + "aa")}
 ).with_columns(group=pl.col("subject") % 2, x=np.linspace(-1.5, 1.5, 8) ** 3)
 LBA, DDM = pmwg.LBA(responses=[1, 2]), pmwg.DDM(responses=[1, 2], stimulus="stim")
+RDM, LNR, FULL = pmwg.RDM(), pmwg.LNR(), replace(DDM, free=["sz", "st0"])
 PLAIN = replace(DDM, fixed={"z": 0.5, "sv": 0})
 REGRESSION = replace(PLAIN, formula={"a": "cue * group", "v": "x"}, shared="v_x")
 NO_GO = replace(DDM, deadline=0.8, withheld=1, resolution=0.1)
@@ -325,6 +331,11 @@ NO_GO = replace(DDM, deadline=0.8, withheld=1, resolution=0.1)
         pytest.param(replace(LBA, contaminant=0.3), PAIRS, None, id="LBA, contaminants"),
         pytest.param(replace(DDM, contaminant=0), PAIRS, None, id="DDM"),
         pytest.param(replace(DDM, contaminant=0.3), PAIRS, None, id="DDM, contaminants"),
+        pytest.param(RDM, PAIRS, None, id="RDM"),
+        pytest.param(LNR, PAIRS, None, id="LNR"),
+        pytest.param(FULL, PAIRS, None, id="DDM with sz and st0"),
+        pytest.param(replace(FULL, trimmed=(0.45, 1.2)), PAIRS, None, id="the same, trimmed"),
+        pytest.param(replace(RDM, deadline=0.7), PAIRS, None, id="RDM, deadline"),
         pytest.param(replace(LBA, contaminant=0), CROWD, None, id="more subjects than lanes"),
         pytest.param(REGRESSION, MIXED, None, id="mixed design with a covariate"),
         pytest.param(replace(LBA, deadline=0.7), PAIRS, None, id="LBA, deadline"),
@@ -336,6 +347,7 @@ NO_GO = replace(DDM, deadline=0.8, withheld=1, resolution=0.1)
         pytest.param(
             replace(DDM, contaminant=0.3), PAIRS, {"contaminant": 0.05}, id="control: contaminants"
         ),
+        pytest.param(RDM, PAIRS, {"fixed": {"s": 1.3}}, id="control: the RDM's noise"),
         pytest.param(REGRESSION, MIXED, "covariate", id="control: a covariate doubled"),
         pytest.param(replace(DDM, deadline=0.6), PAIRS, {"deadline": 0.9}, id="control: deadline"),
         pytest.param(
@@ -349,7 +361,8 @@ def test_simulating_and_sampling_in_turn_returns_the_prior(model, design, fault)
     Each run begins at an exact draw of its own, so that the runs' means are independent.
     """
     rng, runs, steps, blank = np.random.default_rng(3), 200, 30, model.bind(design)
-    prior = Prior(mean=MEANS[type(model)], sd=0.3, scale=0.3, df=4).bind(blank)
+    means = MEANS[type(model)] | ({"st0": -1.5} if "st0" in blank.parameters else {})
+    prior = Prior(mean=means, sd=0.3, scale=0.3, df=4).bind(blank)
     exact = prior_states(rng, prior, blank, 20_000)
     assumed = prior._replace(scale=1.3 * prior.scale) if fault == "prior" else prior
     fitted = replace(model, **fault) if isinstance(fault, dict) else model
