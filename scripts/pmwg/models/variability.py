@@ -170,13 +170,15 @@ def _fill_heights(
     for j in range(len(times)):
         times[j], heights[j] = (begin + end + (end - begin) * _NODES[j]) / 2, 0.0
 
-    is_one_sided = 2.0 * a * a * (1.0 - first - width) > NEGLIGIBLE * end
-    if is_one_sided and a * width > 1e-4 * sd:
+    # How much the other boundary matters, on a log scale from 0 to 1.
+    interference = 1.0 - 2.0 * a * a * (1.0 - first - width) / (NEGLIGIBLE * end)
+    if interference < 0 and a * width > 1e-4 * sd:
         for j in range(len(times)):
             heights[j] = _one_sided(times[j], a * first, a * width, v, sv) * per_range / a
     elif high > low:
         half, variance = a * width / 2, begin + (sv * begin) ** 2
-        rule = _rule(half * (abs(a * first + half + v * begin) + 2 * half) / variance + 2 * width)
+        slope = (abs(a * first + half + v * begin) + 2.0 * half) / variance
+        rule = _rule(half * max(slope, 2.0 * a * interference / begin) + 2.0 * width)
         for k in range(rule + 1):
             start = wiener.starting_at(first + width * _RULES[rule, 0, k], a, v, sv, 0.0)
             weight = _RULES[rule, 1, k] * (high - low)
