@@ -21,6 +21,7 @@ from benchmarks import (
     vowels,
     words,
 )
+from benchmarks.choice import evidence, recovery
 from benchmarks.real import diffusion, own_model
 from benchmarks.real import fits as real
 from benchmarks.timing import HERE
@@ -34,6 +35,9 @@ COMPARISONS = {
     "subsets": real.subsets,
     "diffusion": diffusion.compare,
     "own-model": own_model.compare,
+    "forstmann-models": evidence.of_each_model,
+    "evidence": evidence.repeated,
+    "model-recovery": recovery.compare,
     "designs": designs.compare,
     "screening": screening.compare,
     "published": published.compare,
@@ -52,7 +56,9 @@ COMPARISONS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", choices=COMPARISONS, help="default: all, in six hours")
+    parser.add_argument(
+        "names", nargs="*", choices=COMPARISONS, help="default: all, in seven hours"
+    )
     machine = f"{os.process_cpu_count()} cores of {get_host_cpu_name()}, {platform.system()}"
     (HERE / "results").mkdir(exist_ok=True)
     for name in parser.parse_args().names or COMPARISONS:

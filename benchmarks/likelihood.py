@@ -23,6 +23,13 @@ def compare() -> pl.DataFrame:
     rows = _rows("LBA", nuts.MODEL, trials, lba, peers)
     peers = {"fddm": "fddm-likelihood", "rtdists": "rtdists-diffusion-likelihood"}
     rows += _rows("Diffusion", pmwg.DDM(contaminant=0), trials, ddm, peers)
+    full = pmwg.DDM(contaminant=0, free=["sz", "st0"])
+    peers = {"rtdists": "rtdists-diffusion-likelihood"}
+    rows += _rows("Diffusion with sz and st0", full, trials, [*ddm[:4], -1.0, -2.0, -1.5], peers)
+    rdm = pmwg.RDM(vary={"b": "condition"}, contaminant=0)
+    rows += _rows("RDM", rdm, trials, lba, {"EMC2": "EMC2-RDM-likelihood"})
+    lnr = [-0.2, 0.5, -0.5, -1.75]
+    rows += _rows("LNR", pmwg.LNR(contaminant=0), trials, lnr, {"EMC2": "EMC2-LNR-likelihood"})
     return pl.from_dicts(rows, ["work", "contender", "ns_per_trial", "loglik", "note"])
 
 
@@ -33,9 +40,9 @@ def _rows(
     likelihood = model.bind(trials)
     alpha = np.random.default_rng(1).normal(centre, 0.05, (PARTICLES, 1, len(centre)))
     total, ns = likelihood(alpha).sum(), 1e9 / PARTICLES / len(trials)
-    times = timeit.repeat(lambda: likelihood(alpha), timer=time.thread_time, repeat=7, number=500)
+    times = timeit.repeat(lambda: likelihood(alpha), timer=time.thread_time, repeat=7, number=100)
     rows: list[Row] = [
-        {"contender": "ours", "ns_per_trial": min(times) / 500 * ns, "loglik": total}
+        {"contender": "ours", "ns_per_trial": min(times) / 100 * ns, "loglik": total}
     ]
     with tempfile.TemporaryDirectory() as folder:
         trials.write_csv(data := Path(folder, "trials.csv"))

@@ -1,4 +1,4 @@
-# The post's model and a diffusion model in EMC2, pmwg, rtdists and fddm.
+# The post's model, other races and the diffusion model in EMC2, pmwg, rtdists and fddm.
 # Usage: Rscript peers.R JOB TRIALS.csv FILE [SHARE or DRAWS]
 # Each job's last line of output is its CPU seconds and the package's version.
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -29,15 +29,20 @@ our_prior <- function(model, d) {
 
 # The same posterior as ours: no rounding of times, and no lower bounds on t0 and A.
 emc2_names <- c(paste0("B_condition", 1:3), "A", paste0("v_lR", 1:2), "t0")
-emc2_model <- function(type = "standard") {
+emc2_model <- function(type = "standard", race = "LBA") {
   library(EMC2)
   data <- with(trials, data.frame(
     subjects = factor(subject), condition = factor(condition), R = factor(resp), rt = rt
   ))
-  model <- design(
-    data = data, model = LBA, formula = list(B ~ 0 + condition, A ~ 1, v ~ 0 + lR, t0 ~ 1, sv ~ 1),
-    constants = c(sv = 0), transform = list(func = c(v = "exp")),
-    bound = list(minmax = cbind(t0 = c(0, Inf), A = c(0, Inf)))
+  with_start <- list(B ~ 0 + condition, A ~ 1, v ~ 0 + lR, t0 ~ 1)
+  unbounded <- list(minmax = cbind(t0 = c(0, Inf), A = c(0, Inf)))
+  model <- switch(race,
+    LBA = design(
+      data = data, model = LBA, formula = c(with_start, sv ~ 1), constants = c(sv = 0),
+      transform = list(func = c(v = "exp")), bound = unbounded
+    ),
+    RDM = design(data = data, model = RDM, formula = with_start, bound = unbounded),
+    LNR = design(data = data, model = LNR, formula = list(m ~ 0 + lR, s ~ 1, t0 ~ 1))
   )
   priors <- if (type == "standard") our_prior(model, 7)
   make_emc(data, model, type = type, prior_list = priors, rt_resolution = NULL)
@@ -57,6 +62,15 @@ rtdists_likelihood <- function(x, data) {
 time_calls <- function(package, call, repeats) {
   seconds <- min(replicate(7, cpu(for (i in seq_len(repeats)) call()))) / repeats
   report(seconds, package, format(sum(call()), digits = 15))
+}
+
+time_emc2 <- function(race, columns) {
+  sampler <- emc2_model("single", race)[[1]]
+  particles <- as.matrix(read.csv(file))
+  colnames(particles) <- columns
+  particles <- particles[, sampler$par_names]
+  call <- function() EMC2:::calc_ll_manager(particles, sampler$data[[1]], sampler$model)
+  time_calls("EMC2", call, 50)
 }
 
 switch(arguments[1],
@@ -95,23 +109,22 @@ switch(arguments[1],
     write_draws(list(sampler$samples), names)
     report(seconds, "pmwg")
   },
-  "EMC2-likelihood" = {
-    sampler <- emc2_model("single")[[1]]
-    particles <- as.matrix(read.csv(file))
-    colnames(particles) <- emc2_names
-    particles <- particles[, sampler$par_names]
-    call <- function() EMC2:::calc_ll_manager(particles, sampler$data[[1]], sampler$model)
-    time_calls("EMC2", call, 50)
-  },
+  "EMC2-likelihood" = time_emc2("LBA", emc2_names),
+  "EMC2-RDM-likelihood" = time_emc2("RDM", emc2_names),
+  "EMC2-LNR-likelihood" = time_emc2("LNR", c("m_lR1", "m_lR2", "s", "t0")),
   "rtdists-likelihood" = {
     particles <- as.matrix(read.csv(file))
     time_calls("rtdists", function() apply(particles, 1, rtdists_likelihood, trials), 3)
   },
   "rtdists-diffusion-likelihood" = {
+    # Its precision is left at the default, which is the fastest in common use.
     one <- function(x) {
+      x <- c(x, sz = -Inf, st0 = -Inf)
+      a <- exp(x[["a"]])
+      z <- plogis(x[["z"]])
       density <- rtdists::ddiffusion(
-        trials$rt, trials$resp, a = exp(x[1]), v = x[2], z = plogis(x[3]) * exp(x[1]),
-        sv = exp(x[4]), t0 = exp(x[5])
+        trials$rt, trials$resp, a = a, v = x[["v"]], z = z * a, sv = exp(x[["sv"]]),
+        sz = plogis(x[["sz"]]) * 2 * min(z, 1 - z) * a, st0 = exp(x[["st0"]]), t0 = exp(x[["t0"]])
       )
       sum(log(pmax(density, 1e-10)))
     }

@@ -1,4 +1,4 @@
-"""Simulation-based calibration for a mixed design and each way of recording, with controls."""
+"""Simulation-based calibration for each model, a mixed design and each way of recording."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +27,8 @@ LBA = pmwg.LBA(stimulus="stim", **AS_STATED)
 MEANS: dict[type, dict[str, float]] = {
     pmwg.DDM: {"a": 0.5, "v": 1.0, "t0": -1.2},
     pmwg.LBA: {"b": -0.2, "A": -0.4, "v_match": 1.1, "v_mismatch": 0.2, "t0": -1.6},
+    pmwg.RDM: {"b": 0.0, "A": -0.7, "v_match": 1.1, "v_mismatch": 0.2, "t0": -1.6},
+    pmwg.LNR: {"m_match": -0.9, "m_mismatch": -0.2, "s": -0.5, "t0": -1.4},
 }
 
 
@@ -37,7 +39,8 @@ class Study:
 
     @property
     def prior(self) -> pmwg.Prior:
-        return pmwg.Prior(mean=MEANS[type(self.model)], sd=0.2, scale=0.2, df=10)
+        means = MEANS[type(self.model)] | ({"sz": -0.5, "st0": -1.9} if self.model.free else {})
+        return pmwg.Prior(mean=means, sd=0.2, scale=0.2, df=10)
 
     def simulate(self, rng: np.random.Generator) -> tuple[xr.Dataset, pl.DataFrame]:
         truth = pmwg.draw_truth(self.model, DESIGN, prior=self.prior, seed=rng)
@@ -61,6 +64,9 @@ STUDIES = {
     "Deadline": Study(replace(DDM, deadline=1.2), {"deadline": False}),
     "Window": Study(replace(LBA, trimmed=(0.35, 0.9)), {"trimmed": False}),
     "Coarse clock": Study(replace(LBA, resolution=0.1), {"resolution": False}),
+    "RDM": Study(pmwg.RDM(stimulus="stim", **AS_STATED), {"fixed": {"s": 1.2}}),
+    "LNR": Study(pmwg.LNR(stimulus="stim", **AS_STATED), {"contaminant": 0}),
+    "DDM with sz and st0": Study(replace(DDM, fixed={}, free=["sz", "st0"]), {"contaminant": 0}),
 }
 
 

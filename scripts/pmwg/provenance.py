@@ -64,7 +64,7 @@ def remember(model: AnyModel, fit: xr.DataTree) -> None:
 
 
 def _last_draw_key(fit: xr.DataTree) -> str:
-    return digest(fit["sample_stats"]["loglik"].values[:, -1] if "sample_stats" in fit else None)
+    return digest(np.asarray(fit["sample_stats/loglik"])[:, -1] if "sample_stats" in fit else None)
 
 
 def of_prior(prior: Prior) -> dict[str, str]:

@@ -31,7 +31,9 @@ def test_a_range_follows_the_response_that_a_value_serves():
     assert found["v_correct"] == [1.2, 6] and found["v_error"] == [0.2, 3]
     assert ranges(pmwg.LBA(vary={"v": "resp"}, stimulus="stim"))["v0"] == [0.4, 6]
     assert ranges(pmwg.DDM())["v"] == [-4, 4]
-    assert ranges(pmwg.DDM(stimulus="stim"))["v"] == ranges(pmwg.DDM(), ACCURACY)["v"] == [-0.5, 4.5]
+    assert (
+        ranges(pmwg.DDM(stimulus="stim"))["v"] == ranges(pmwg.DDM(), ACCURACY)["v"] == [-0.5, 4.5]
+    )
 
 
 def test_ranges_follow_the_unit_of_evidence():
@@ -76,7 +78,9 @@ def test_it_imagines_ordinary_studies_and_the_default_does_not(kind):
     def ordinary(prior):
         alpha = pmwg.draw_truth(model, DESIGN, prior=prior, seed=rng)["alpha"]
         trials = pmwg.simulate(model, DESIGN, alpha, seed=rng)
-        return 0.25 < trials["rt"].median() < 2.5 and (trials["resp"] == trials["stim"]).mean() > 0.5
+        return (
+            0.25 < trials["rt"].median() < 2.5 and (trials["resp"] == trials["stim"]).mean() > 0.5
+        )
 
     for prior, side in {"realistic": "greater", "default": "less"}.items():
         prior = pmwg.RealisticPrior() if prior == "realistic" else pmwg.Prior()

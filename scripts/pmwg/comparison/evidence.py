@@ -59,6 +59,7 @@ def evidence(
     fit: xr.DataTree | None = None,
     *,
     seed: Seed = 0,
+    threads: int | None = None,
 ) -> pl.DataFrame:
     """One row: `log_evidence`, the log density of the trials under the model and its prior, and its
     Monte Carlo standard error, `se`.
@@ -73,11 +74,12 @@ def evidence(
     rng, prior, draws = np.random.default_rng(seed), provenance.prior_of(fit), _own(fit, likelihood)
     if likelihood.design.means.adjustments:
         as_named, (chains, length) = replace(model, adjusted=False), draws.accepted.shape
-        again = fitting.fit(as_named, trials, prior=prior, seed=rng, chains=chains, draws=length)
-        return evidence(as_named, trials, again, seed=rng)
+        alike: dict[str, Any] = {"prior": prior, "chains": chains, "draws": length}
+        again = fitting.fit(as_named, trials, seed=rng, threads=threads, **alike)
+        return evidence(as_named, trials, again, seed=rng, threads=threads)
 
     _refuse_floored(draws, likelihood)
-    workers = NUMBA_NUM_THREADS if likelihood.is_compiled else 1
+    workers = (threads or NUMBA_NUM_THREADS) if likelihood.is_compiled else 1
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         found = _estimate(rng, draws, likelihood, prior.bind(likelihood), pool.map)
     if not (found.se <= WORST_SE and found.overlap >= LEAST_OVERLAP):

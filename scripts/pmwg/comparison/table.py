@@ -47,7 +47,7 @@ def compare(fits: Mapping[str, Fitted], *, seed: Seed = 0) -> pl.DataFrame:
             )
         except EvidenceError as error:
             raise EvidenceError(f"{name}: {error}") from None
-        values = log_likelihood(*arguments)["log_likelihood"]["rt"].values
+        values = np.asarray(log_likelihood(*arguments)["log_likelihood/rt"])
         loos.append(loo(values.reshape(-1, values.shape[-1]).T))
     by_trial = np.array(
         [one.elpd[record["row"]] for one, record in zip(loos, records.values(), strict=True)]
@@ -72,7 +72,11 @@ def _as_recorded(likelihood: Likelihood) -> pl.DataFrame:
     recording, trials = likelihood.recording, likelihood.design.factors.trials
     labels = {name: pl.Series(spellings(trials[name])) for name in ("subject", "resp")}
     outcomes = pl.DataFrame(labels | {"rt": recording.rt, "is_missed": recording.is_missed})
-    limits = {"earliest": recording.earliest, "latest": recording.latest, "step": recording.step}
+    limits: dict[str, Any] = {
+        "earliest": recording.earliest,
+        "latest": recording.latest,
+        "step": recording.step,
+    }
     answered = pl.when(~pl.col("is_missed")).then("resp")
     recorded = outcomes.with_columns(resp=answered, **limits).with_row_index("row")
     return recorded.sort(pl.exclude("row"), maintain_order=True)

@@ -117,9 +117,9 @@ def _add_panels(
         middle, per_half_width, per_st0 = begin + half_width, 1.0 / half_width, 1.0 / st0
         for i in range(len(rt)):
             last = rt[i] - boundary.t0  # of the decision times that can give this trial's time
-            later = min(max(last - end, 0.0), st0)
-            within = min(max(last - begin, 0.0), st0) - later
-            high = (min(max(last, begin), end) - middle) * per_half_width
+            later, last_within = min(max(last - end, 0.0), st0), min(max(last, begin), end)
+            within = min(last_within - begin, st0 - later)
+            high = (last_within - middle) * per_half_width
             mean = _mean_between(powers, high - within * per_half_width, high)
             out[i] += (within * mean + later * whole) * per_st0
         end = begin

@@ -13,7 +13,6 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from scripts import pmwg
-from scripts.pmwg.comparison import evidence as module
 from scripts.pmwg.comparison.bridge import bridge
 
 SUBJECTS, NOISE = 6, 0.5
@@ -98,10 +97,9 @@ def test_the_bridge_has_an_honest_error(repeats):
     assert limits[0] < squares < limits[1] < 2 * squares
 
 
-def test_a_seed_gives_the_same_on_any_number_of_threads(monkeypatch):
-    first = pmwg.evidence(fitted("plain"), seed=1)
-    monkeypatch.setattr(module, "NUMBA_NUM_THREADS", 3)
-    assert pmwg.evidence(PLAIN, TRIALS, fitted("plain"), seed=1).equals(first)
+def test_a_seed_gives_the_same_on_any_number_of_threads():
+    first = pmwg.evidence(fitted("plain"), seed=1, threads=1)
+    assert pmwg.evidence(PLAIN, TRIALS, fitted("plain"), seed=1, threads=3).equals(first)
     assert not pmwg.evidence(fitted("plain"), seed=2).equals(first)
 
 

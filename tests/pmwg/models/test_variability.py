@@ -63,7 +63,7 @@ def apart(rt, upper, **values):
 
 def distribution(upper, **values):
     """Times, and the chance of this response by each. The density has a kink at t0 + st0."""
-    steps, (x, weights) = np.geomspace(1e-7, 1, 300), roots_sh_legendre(4)
+    steps, (x, weights) = np.geomspace(1e-10, 1, 400), roots_sh_legendre(4)
     rt = values["t0"] + np.r_[0, values["st0"] * steps, values["st0"] + 200 * steps]
     nodes = rt[:-1, None] + np.diff(rt)[:, None] * x
     heights = apart(nodes.ravel(), upper, **values).reshape(nodes.shape)
