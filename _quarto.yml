@@ -20,6 +20,8 @@ project:
     - /docs/designs.qmd
     - /docs/recording.qmd
     - /docs/fitting.qmd
+    - /docs/priors.qmd
+    - /docs/comparing.qmd
     - /docs/published.qmd
     - /docs/calibration.qmd
     - /docs/clusters.qmd
@@ -60,6 +62,8 @@ website:
           - { text: Groups and covariates, href: docs/designs.qmd }
           - { text: Deadlines and trimming, href: docs/recording.qmd }
           - { text: Fitting, href: docs/fitting.qmd }
+          - { text: Priors, href: docs/priors.qmd }
+          - { text: Comparing models, href: docs/comparing.qmd }
           - { text: Published estimates, href: docs/published.qmd }
           - { text: Recovery studies, href: docs/calibration.qmd }
           - { text: Clusters, href: docs/clusters.qmd }

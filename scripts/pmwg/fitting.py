@@ -68,7 +68,7 @@ def fit(
 
     An interrupted fit goes on from its checkpoint when called again. That is a file in the user's
     cache folder, removed on success, unless `checkpoint` names another or is False.
-    `resume` extends an earlier fit, or saved one, of the same model, trials and prior.
+    `resume` extends an earlier fit, or saved one, of the same model and trials, under its prior.
     """
     _check(chains=chains, burn=burn, adapt=adapt, draws=draws, limit=limit, threads=threads or 1)
     _check(least=2, particles=particles)
@@ -83,13 +83,15 @@ def fit(
     for note in notes:
         warnings.warn(note, stacklevel=2)
     likelihood = model.bind(trials)
-    prior = prior.on_sampler_scale(likelihood) if isinstance(prior, RealisticPrior) else prior
-    prior = prior or Prior()
+    if isinstance(resume, str | Path):
+        resume = load(resume, unconverged=True)
+    if prior is None:
+        prior = provenance.prior_of(resume) if resume and "prior" in resume.attrs else Prior()
+    elif isinstance(prior, RealisticPrior):
+        prior = prior.on_sampler_scale(likelihood)
     group_prior = prior.bind(likelihood)
 
     settings: dict[str, Any] = {"particles": particles, "burn": burn, "adapt": adapt}
-    if isinstance(resume, str | Path):
-        resume = load(resume, unconverged=True)
     if resume is not None:
         settings = {name: int(resume.attrs.get(name, 0)) for name in settings}
         seed = int(resume.attrs.get("seed", 0))

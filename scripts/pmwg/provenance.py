@@ -245,6 +245,8 @@ def what_differs(fit: xr.DataTree, ours: Mapping[str, str]) -> str:
         return "its trials differ"
     if fit.attrs.get("model", ours["model"]) != ours["model"]:
         return f"its model is {fit.attrs['model']}"
+    if fit.attrs.get("prior", ours["prior"]) != ours["prior"]:
+        return f"its prior is {fit.attrs['prior']}"
     return "its model, trials, prior, seed or settings differ, or it is not as `fit` returned it"
 
 
@@ -270,6 +272,6 @@ def _times_key(rt: np.ndarray) -> str:
 def _for_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, np.generic):
-        return value.item()
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
     return list(value) if isinstance(value, Iterable) else str(value)

@@ -1,20 +1,20 @@
 """A prior that is stated in natural units, and is ready-made for each built-in model."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
 from scipy.special import ndtri
 
-from .io.outcomes import accuracy_order
-from .models.compiled.cells import CellLikelihood
-from .models.design import Effect
+from .models.design import Design
 from .models.likelihood import Likelihood
 from .models.links import from_natural
+from .models.plausible import Plausible
 from .models.process import Range
 from .priors import GroupPrior, Prior
 
-SDS_IN_RANGE = 2 * ndtri(0.975)
+SDS_IN_RANGE = 2 * float(ndtri(0.975))
 BETWEEN_SUBJECTS = 0.5  # the scale of the SD between people, over the SD between studies
 
 
@@ -42,61 +42,36 @@ class RealisticPrior:
             )
 
         # A whole family's range sets the SDs of its slopes and of its subjects.
-        whole = [Effect(family, family, is_level=False) for family in families]
-        ends = {effect.name: self._ends(effect, likelihood) for effect in (*whole, *levels)}
-        sd = {name: (high - low) / SDS_IN_RANGE for name, (low, high) in ends.items()}
+        usual = Plausible(likelihood)
+        of_families = {f: self._normal(f, f, usual.of_family(f), design) for f in families}
+        of_levels = {e.name: self._normal(e.name, e.family, usual.of(e), design) for e in levels}
+        mean = {name: normal.mean for name, normal in of_levels.items()}
+        for family in families:
+            if family not in self.ranges and (advantage := usual.advantage(family)):
+                correct = self._normal(family, family, usual.serving(family, [True]), design)
+                mean[advantage.name] = correct.mean - mean[family]
+        varying = likelihood.families[: design.varying]
         return Prior(
-            mean={effect.name: sum(ends[effect.name]) / 2 for effect in levels},
-            sd=sd,
-            scale={f: BETWEEN_SUBJECTS * sd[f] for f in likelihood.families[: design.varying]},
+            mean=mean,
+            sd={name: normal.sd for name, normal in (of_families | of_levels).items()},
+            scale={family: BETWEEN_SUBJECTS * of_families[family].sd for family in varying},
         )
 
-    def _ends(self, effect: Effect, likelihood: Likelihood) -> Range:
-        """Of a range on the sampler's scale."""
-        given = self.ranges.get(effect.name, self.ranges.get(effect.family))
-        given = _usual_range(effect, likelihood) if given is None else given
-        link = likelihood.design.codings[effect.family].link
+    def _normal(self, name: str, family: str, usual: Range | None, design: Design) -> _Normal:
+        """On the sampler's scale."""
+        given = self.ranges.get(name, self.ranges.get(family, usual))
         try:
-            low, high = (from_natural(float(end), link) for end in given or ())
+            low, high = (from_natural(float(x), design.codings[family].link) for x in given or ())
         except TypeError, ValueError:
-            low = high = np.nan
-        if not -np.inf < low < high < np.inf:
+            low = high = math.nan
+        if not -math.inf < low < high < math.inf:
             raise ValueError(
-                f"The prior needs a range for {effect.name}: a low and a high value in natural "
-                f"units, both of which its link allows. It has {given}."
+                f"The prior needs a range for {name}: a low and a high value in natural units, "
+                f"both of which its link allows. It has {given}."
             )
-        return low, high
+        return _Normal((low + high) / 2, (high - low) / SDS_IN_RANGE)
 
 
-def _usual_range(effect: Effect, likelihood: Likelihood) -> Range | None:
-    if not isinstance(likelihood, CellLikelihood):
-        return None
-    model, parameter = likelihood.model, likelihood.model.PARAMETERS[effect.family]
-    usual = parameter.plausible
-    if effect.is_level and len(serves := _serves_correct(effect, likelihood)):
-        usual = (parameter.if_correct if serves.all() else None) or usual
-        usual = (None if serves.any() else parameter.if_wrong) or usual
-    if usual is None:
-        return None
-    low, high = usual
-    if parameter.allows(-1) and model.links.get(effect.family) == "identity" != parameter.link:
-        low = -high / 2  # that link is chosen to let it be negative
-    unit = model.unit(effect.family, likelihood.design)
-    return unit * low, unit * high
-
-
-def _serves_correct(effect: Effect, likelihood: CellLikelihood) -> np.ndarray:
-    """For each use of a coefficient, whether it is for the correct response; none if not known."""
-    factors, coding = likelihood.design.factors, likelihood.design.codings[effect.family]
-    if likelihood.model.stimulus:
-        correct = factors.correct
-    elif order := accuracy_order(factors.responses):
-        correct = np.full(len(factors.correct), factors.responses.index(order[-1]))
-    else:
-        return np.zeros(0, bool)
-    if not likelihood.model.IS_RACE:
-        return np.array([likelihood.model.stimulus or order == factors.responses], bool)
-    parameters = coding.between[..., coding.coefficients.index(effect)].any(axis=0)
-    is_used = coding.matrix[:, parameters].any(axis=1)[coding.row[coding.condition]]
-    is_correct = correct[:, None] == np.arange(len(factors.responses))
-    return is_correct[np.broadcast_to(is_used, is_correct.shape)]
+class _Normal(NamedTuple):
+    mean: float
+    sd: float

@@ -11,6 +11,7 @@ from . import labelled
 from .io.labels import places
 from .io.sources import Source
 from .io.tables import read_table
+from .models.design import Design
 from .models.likelihood import Likelihood
 from .models.options import AnyModel
 from .models.process import Process
@@ -52,9 +53,7 @@ def draw_truth(
                 f"{likelihood.parameters[: layout.varying]}."
             )
         mu = np.r_[np.zeros(layout.means.adjustments), mu]
-    alpha = layout.means.weights @ mu
-    departures = rng.multivariate_normal(np.zeros(len(sigma)), sigma, len(alpha), method="cholesky")
-    alpha[:, : layout.varying] += departures
+    alpha = draw_subjects(rng, layout, mu, sigma)
     parameters = dict.fromkeys(["parameter", "parameter2"], likelihood.parameters)
     return xr.Dataset(
         {
@@ -64,6 +63,15 @@ def draw_truth(
         },
         {"subject": likelihood.subjects} | parameters,
     )
+
+
+def draw_subjects(
+    rng: np.random.Generator, design: Design, mu: np.ndarray, sigma: np.ndarray
+) -> np.ndarray:
+    alpha = design.means.weights @ mu
+    departures = rng.multivariate_normal(np.zeros(len(sigma)), sigma, len(alpha), method="cholesky")
+    alpha[:, : design.varying] += departures
+    return alpha
 
 
 def simulate(

@@ -8,7 +8,6 @@ that entry's place. The posterior is close to normal in these, whatever the tria
 import math
 
 import numpy as np
-from scipy.special import multigammaln
 
 from ._numerics import triangles
 from ._numerics.compilation import internal
@@ -55,14 +54,6 @@ def log_density(group: Group, prior: GroupPrior) -> float:
     for i in range(d):
         total -= (prior.df + d) / 2 * math.log(rate_of_spread(precision, prior, i))
     return total + _power(group, prior) * triangles.log_determinant(group.white)
-
-
-def log_normaliser(prior: GroupPrior) -> float:
-    """What makes `log_density` of a group with no subjects the position's normalised prior."""
-    d = len(prior.scale)
-    df = prior.df + d - 1
-    of_spreads = math.lgamma((df + 1) / 2) - np.log(math.pi * prior.df * prior.scale**2) / 2
-    return of_spreads.sum() - multigammaln(df / 2, d) + d * math.log(2)
 
 
 @internal

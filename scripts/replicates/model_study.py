@@ -28,3 +28,25 @@ def weigh(trials: pl.DataFrame, seed: int) -> pl.DataFrame:
         fit = pmwg.fit(model, trials, prior=PRIOR, seed=seed, checkpoint=False, **short)
         rows.append(pmwg.evidence(fit, seed=seed).with_columns(model=pl.lit(name)))
     return pl.concat(rows)
+
+
+def winners(weighed: pl.DataFrame) -> pl.DataFrame:
+    """Each replicate's best `model`, with its posterior `probability`."""
+    log_evidence = pl.col("log_evidence")
+    return (
+        weighed.filter(status="done")
+        .group_by("source", "replicate", maintain_order=True)
+        .agg(
+            model=pl.col("model").get(log_evidence.arg_max()),
+            probability=1 / (log_evidence - log_evidence.max()).exp().sum(),
+        )
+    )
+
+
+def tally(weighed: pl.DataFrame) -> pl.DataFrame:
+    """For each source of the trials, how often each model won, with headings for a reader."""
+    every = weighed.select("source", "replicate").unique(maintain_order=True)
+    picked = every.join(winners(weighed), every.columns, "left", maintain_order="left")
+    counts = {f"{name} picked": (pl.col("model") == name).sum() for name in MODELS}
+    counts["No answer"] = pl.col("model").null_count()
+    return picked.group_by(Truth="source", maintain_order=True).agg(**counts)

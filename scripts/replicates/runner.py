@@ -2,7 +2,7 @@
 
 import traceback
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
 from itertools import product
@@ -27,6 +27,7 @@ from scripts.replicates.workers import each
 RANKED = 99  # the truth is ranked among this many draws, so a rank runs from 0 to 99
 MIN_ESS, MAX_RHAT = 50, 1.1  # beyond these a fit is unconverged, whatever its sampler says
 STATUSES = ["converged", "unconverged", "failed"]
+OUTCOME = ["status", "message"]
 ESTIMATES = ["truth", "mean", "sd", "q5", "q95", "rhat", "ess_bulk", "ess_tail"]
 COLUMNS = pl.Schema(
     {"status": pl.String, "variable": pl.String}
@@ -62,6 +63,7 @@ def run(
     The work goes to `workers` local processes (by default one a core), or to the Dask cluster at
     the address `scheduler`. Each replicate is cached unless it failed.
     """
+    _refuse_taken(vary or {}, COLUMNS)
     work = _replicate, simulate, fit, quantities, seed
     index, frames = _all_replicates(name, work, replicates, vary or {}, workers, scheduler)
     if labels:
@@ -85,11 +87,18 @@ def repeat(
 ) -> pl.DataFrame:
     """As `run`, for any analysis: `simulate` returns just the data, and `analyse(data, seed)` rows.
 
-    Each row gains a `status`, "done" or "failed", and the `message` of a failure.
+    Each row gains a `status`, "done" or "failed", and the `message` of a failure. A column of the
+    analysis whose name is taken, by those or by the design, gets the suffix `_result`.
     """
+    _refuse_taken(vary or {}, OUTCOME)
     work = _analysis, simulate, analyse, seed
     index, frames = _all_replicates(name, work, replicates, vary or {}, workers, scheduler)
     return index.hstack(pl.concat(frames, how="diagonal_relaxed")).rechunk()
+
+
+def _refuse_taken(vary: Iterable[str], columns: Iterable[str]) -> None:
+    if taken := set(vary) & {"replicate", *columns}:
+        raise ValueError(f"'{taken.pop()}' is a column of the results. Vary it by another name.")
 
 
 def _all_replicates(
@@ -108,8 +117,6 @@ def _all_replicates(
     designs = [dict(zip(vary, values, strict=True)) for values in product(*vary.values())]
     if replicates < 1 or not designs or any(len(set(v)) < len(v) for v in vary.values()):
         raise ValueError("A study needs at least one replicate, and distinct values to vary.")
-    if taken := set(vary) & {"replicate", *COLUMNS}:
-        raise ValueError(f"'{taken.pop()}' is a column of the results. Vary it by another name.")
 
     try:
         study = account_for(*work)
@@ -174,6 +181,8 @@ def _analysis(
             raise ValueError("analyse must return a polars frame with at least one row")
     except Exception as error:
         return pl.DataFrame(_failure(error))
+    taken = {name: f"{name}_result" for name in ("replicate", *OUTCOME, *design)}
+    rows = rows.rename(taken, strict=False)
     return rows.with_columns(status=pl.lit("done"), message=pl.lit(None, pl.String))
 
 

@@ -42,6 +42,23 @@ def test_ranges_follow_the_unit_of_evidence():
     assert tenths["b"] + tenths["v1"] == pytest.approx(np.divide(usual["b"] + usual["v1"], 10))
 
 
+def test_the_unit_of_evidence_depends_on_which_drift_is_fixed():
+    usual = ranges(pmwg.LBA(stimulus="stim"))["b"]
+    for name, middle in {"v_match": np.sqrt(1.2 * 6), "v_mismatch": np.sqrt(0.2 * 3)}.items():
+        model = pmwg.LBA(stimulus="stim", free="sv", fixed={name: middle})
+        assert ranges(model)["b"] == pytest.approx(usual)
+
+
+def test_it_is_alike_however_a_model_is_written():
+    by_formula = ranges(pmwg.LBA(formula={"v": "match"}, stimulus="stim"))
+    assert by_formula["v"] == [0.2, 3]
+    assert np.mean(by_formula["v_match"]) == pytest.approx(np.log(1.2 * 6 / (0.2 * 3)) / 2, 1e-5)
+    ways = [{}, {"vary": {"v": "cue"}}, {"formula": {"v": "cue"}}]
+    bound = [pmwg.DDM(stimulus="stim", **way).bind(DESIGN) for way in ways]
+    assert len({pmwg.RealisticPrior().on_sampler_scale(x).scale["v"] for x in bound}) == 1
+    assert ranges(pmwg.DDM(links={"v": "log"}))["v"] == [0.2, 4]
+
+
 def test_a_range_may_be_given_by_family_or_by_name():
     found = ranges(pmwg.DDM(vary={"a": "cue"}), a=(1, 2), a1=(3, 4), z=(0.1, 0.6))
     assert (found["a0"], found["a1"], found["z"]) == ([1, 2], [3, 4], [0.1, 0.6])
@@ -95,5 +112,11 @@ def test_a_saved_fit_holds_its_prior_on_the_samplers_scale(tmp_path):
     again = pmwg.load(tmp_path / "fit.nc")
     kept = pmwg.prior_of(again)
     assert kept.mean["t0"] == pytest.approx(np.log(0.2))
-    resumed = pmwg.fit(pmwg.model_of(again), FEW, prior=kept, resume=again, **quick)
+    resumed = pmwg.fit(pmwg.model_of(again), FEW, resume=again, **quick)
     assert resumed.attrs["run"] == fit.attrs["run"]
+
+    means = fit.posterior["theta_mu"].mean(["chain", "draw"])
+    informed = pmwg.fit(pmwg.LNR(), FEW, prior=pmwg.Prior(mean=means), checkpoint=False, **quick)
+    assert pmwg.prior_of(informed).mean == means.values.tolist()
+    with pytest.raises(ValueError, match="its prior is"):
+        pmwg.fit(pmwg.LNR(), FEW, prior=prior, resume=informed)

@@ -285,3 +285,21 @@ def test_workers_that_join_late_run_the_present_version_of_a_module(tmp_path, mo
             module.write_text(f"def answer(): return {answer}")
             results = workers.each(readers_model.answer, {"task": ()}, scheduler=address)
             assert dict(results) == {"task": answer}
+
+
+def test_any_analysis_can_be_repeated_and_its_failures_are_kept():
+    def simulate(rng, sd):
+        return rng.normal(0, sd, 50)
+
+    def analyse(data, seed):
+        if data.std() > 5:
+            raise ValueError("too wide")
+        return pl.DataFrame({"sd": data.std(), "status": "mine"})
+
+    repeat = partial(replicates.repeat, "any", simulate, analyse, seed=1, vary={"sd": [1, 10]})
+    rows = repeat(replicates=3)
+    assert rows["status"].to_list() == ["done"] * 3 + ["failed"] * 3
+    assert rows["message"][-1] == "ValueError in analyse: too wide"
+    assert rows["sd_result"][1] == simulate(replicates.streams(1, 1, sd=1)[0], 1).std()
+    assert rows["status_result"][0] == "mine"
+    assert repeat(replicates=2).equals(rows.filter(pl.col("replicate") < 2))

@@ -7,7 +7,8 @@ draws of each chain shape the proposals, and only the later ones enter the estim
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,20 @@ import xarray as xr
 from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 
-from .. import fitting, provenance, unconstrained
-from .._numerics.compilation import compiled
+from .. import fitting, provenance
 from ..diagnostics import ConvergenceError
-from ..group import Group, make_group
 from ..io.labels import places
 from ..io.sources import Source
-from ..models.compiled.cells import CellLikelihood
 from ..models.likelihood import Likelihood
 from ..models.observation import FLOOR
 from ..models.options import AnyModel
 from ..priors import GroupPrior
 from ..results import bound
 from ..sampler.record import Draws, draws_in
-from ..sampler.state import State
 from ..simulation import Seed
 from .bridge import Bridge, bridge
+from .coordinates import Coordinates
+from .normalising import share_floored, share_possible
 from .proposal import Proposal
 from .subjects import Subjects
 
@@ -41,7 +40,8 @@ PILOT_PARTICLES, FEWEST_PARTICLES = 16, 8
 NOISE = 3.0  # the variance of a group's estimated log-likelihood that the particles aim at
 EFFORT = 20  # likelihoods at most, for each sweep that the fit took: about two fits' time
 GOOD_SE = 0.1  # with this, the rest of the draws are not used
-WORST_SE, LEAST_OVERLAP, MOST_FLOORED = 0.5, 10, 0.01  # beyond these, there is no estimate
+# Beyond any of these, there is no estimate.
+WORST_SE, LEAST_OVERLAP, MOST_FLOORED, LEAST_POSSIBLE = 0.5, 10, 0.01, 0.01
 
 LONGER = (
     "Extend the fit, by calling `pmwg.fit` with it as `resume` and with draws=4000. If that is not "
@@ -68,7 +68,8 @@ def evidence(
     Where subjects differ by design, it is the evidence for only the differences that the model
     names, for which the model is fitted again with `adjusted=False`.
     """
-    model, trials, fit, likelihood = bound(model, trials, fit)
+    model, trials, fit, _ = bound(model, trials, fit)
+    likelihood = model.bind(trials)
     if not fit.attrs["converged"]:
         raise ConvergenceError("That fit has not converged. Resume it first.", fit)
     rng, prior, draws = np.random.default_rng(seed), provenance.prior_of(fit), _own(fit, likelihood)
@@ -78,7 +79,18 @@ def evidence(
         again = fitting.fit(as_named, trials, seed=rng, threads=threads, **alike)
         return evidence(as_named, trials, again, seed=rng, threads=threads)
 
-    _refuse_floored(draws, likelihood)
+    if share_floored(_spaced(draws, 200).pooled().alpha, likelihood) > MOST_FLOORED:
+        raise EvidenceError(
+            f"The model all but rules out some trial, whose density then counts as {FLOOR:g}. That "
+            "floor would add to the evidence. Allow for contaminants, or remove such trials."
+        )
+    possible, possible_se = share_possible(rng, likelihood, prior.bind(likelihood))
+    if possible < LEAST_POSSIBLE:
+        raise EvidenceError(
+            "Under these `links`, nearly all of the prior gives some subject a value that is "
+            "impossible. Use the usual links, or a prior that keeps clear of such values."
+        )
+
     workers = (threads or NUMBA_NUM_THREADS) if likelihood.is_compiled else 1
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
         found = _estimate(rng, draws, likelihood, prior.bind(likelihood), pool.map)
@@ -87,7 +99,8 @@ def evidence(
             "The evidence cannot be trusted: the posterior is too unlike any proposal that these "
             f"draws can shape. {LONGER}"
         )
-    return pl.DataFrame({"log_evidence": found.log_constant, "se": found.se})
+    se = math.hypot(found.se, possible_se / possible)
+    return pl.DataFrame({"log_evidence": found.log_constant - math.log(possible), "se": se})
 
 
 def _own(fit: xr.DataTree, likelihood: Likelihood) -> Draws:
@@ -102,37 +115,6 @@ def _own(fit: xr.DataTree, likelihood: Likelihood) -> Draws:
     raise ValueError("The evidence needs the whole of a fit, and the very trials that were fitted.")
 
 
-def _refuse_floored(draws: Draws, likelihood: Likelihood) -> None:
-    """The floor is no density: it has no finite integral. Where it is not reached, that is moot."""
-    if not isinstance(likelihood, CellLikelihood):
-        return
-    least = np.array([likelihood.pointwise(x).min() for x in _spaced(draws, 200).pooled().alpha])
-    if np.mean(least < math.log(1.001 * FLOOR)) > MOST_FLOORED:
-        raise EvidenceError(
-            f"The model all but rules out some trial, whose density then counts as {FLOOR:g}. That "
-            "floor would add to the evidence. Allow for contaminants, or remove such trials."
-        )
-
-
-@dataclass(frozen=True)
-class _Target:
-    """The prior times the estimated likelihood, as a function of the group's position.
-
-    A position is that of `unconstrained`, and then any shared coefficients.
-    """
-
-    prior: GroupPrior
-    subjects: Subjects
-    particles: int
-
-    def log_density(
-        self, rng: np.random.Generator, position: np.ndarray, kept: np.ndarray | None = None
-    ) -> float:
-        means, white, log_prior = _group_at(position, self.prior)
-        integrals = self.subjects.log_integrals(rng, means, white, self.particles, kept)
-        return log_prior + unconstrained.log_normaliser(self.prior) + integrals.sum()
-
-
 def _estimate(
     rng: np.random.Generator,
     draws: Draws,
@@ -142,34 +124,35 @@ def _estimate(
 ) -> Bridge:
     """`each` is like `map`. Every call gets a generator of its own, so threads change nothing."""
     chains, split = len(draws.accepted), round(EARLY * len(draws))
-    early, late = draws[:split].pooled(), draws[split:]
-    positions = _positions(early, prior)
+    early, late = draws[:split], draws[split:]
+    coordinates = Coordinates.suited_to(early, prior)
+    positions = coordinates.positions(early)
     if len(positions) < max(3 * positions.shape[1], 100) or len(late) < 16:
         raise EvidenceError(f"The fit has too few draws for a group of its size. {LONGER}")
-    proposal = Proposal(positions)
-    target = _Target(prior, Subjects.fitted_to(early, likelihood), PILOT_PARTICLES)
+    proposal, subjects = Proposal(positions), Subjects.fitted_to(early.pooled(), likelihood)
 
-    def log_ratios(at: np.ndarray, *kept: np.ndarray) -> np.ndarray:
-        heights = each(target.log_density, rng.spawn(len(at)), at, *kept)
-        return np.fromiter(heights, float) - proposal.log_density(at)
+    def log_ratios(particles: int, at: np.ndarray, *kept: np.ndarray) -> np.ndarray:
+        mu, root, log_prior = coordinates.groups(at)
+        estimate = partial(subjects.log_likelihood, particles=particles)
+        log_likelihood = np.fromiter(each(estimate, rng.spawn(len(at)), mu, root, *kept), float)
+        return log_likelihood + log_prior - proposal.log_density(at)
 
     # A kept particle raises the log of the estimate by about its variance.
-    pilot = _spaced(draws[:split], PILOT_DRAWS).pooled()
-    at = _positions(pilot, prior)
-    noise = np.mean(log_ratios(at, pilot.alpha) - log_ratios(at))
+    pilot = _spaced(early, PILOT_DRAWS)
+    at, kept = coordinates.positions(pilot), pilot.pooled().alpha
+    noise = np.mean(log_ratios(PILOT_PARTICLES, at, kept) - log_ratios(PILOT_PARTICLES, at))
     affordable = EFFORT * draws.sweep[-1] / (2 * len(late))
-    wanted = min(PILOT_PARTICLES * noise / NOISE, affordable)
-    target = replace(target, particles=math.ceil(max(wanted, FEWEST_PARTICLES)))
+    particles = math.ceil(max(min(PILOT_PARTICLES * noise / NOISE, affordable), FEWEST_PARTICLES))
 
     # Each round takes every so many draws, so that together they cover the chains evenly.
     at_posterior, at_proposal = np.full((2, chains, len(late)), np.nan)
     rounds = math.ceil(chains * len(late) / ROUND_DRAWS)
     for first in range(rounds):
         taken = slice(first, None, rounds)
-        some = late[taken].pooled()
-        at = _positions(some, prior)
-        at_posterior[:, taken] = log_ratios(at, some.alpha).reshape(chains, -1)
-        at_proposal[:, taken] = log_ratios(proposal.draw(rng, len(at))).reshape(chains, -1)
+        at, kept = coordinates.positions(late[taken]), late[taken].pooled().alpha
+        at_posterior[:, taken] = log_ratios(particles, at, kept).reshape(chains, -1)
+        proposed = proposal.draw(rng, len(at))
+        at_proposal[:, taken] = log_ratios(particles, proposed).reshape(chains, -1)
         so_far = ~np.isnan(at_posterior[0])
         found = bridge(at_posterior[:, so_far], at_proposal[:, so_far].ravel())
         if found.se <= GOOD_SE:
@@ -181,23 +164,3 @@ def _spaced(draws: Draws, most: int) -> Draws:
     """Evenly, with about so many in all chains together."""
     each_chain = min(math.ceil(most / len(draws.accepted)), len(draws))
     return draws[np.linspace(0, len(draws) - 1, each_chain).round().astype(int)]
-
-
-def _positions(draws: State, prior: GroupPrior) -> np.ndarray:
-    free = [_position_of(mu, white, prior) for mu, white in zip(draws.mu, draws.white, strict=True)]
-    return np.c_[free, draws.mu[:, len(prior.mean) - prior.weights.shared :]]
-
-
-@compiled
-def _position_of(mu: np.ndarray, white: np.ndarray, prior: GroupPrior) -> np.ndarray:
-    return unconstrained.position_of(make_group(mu, white, prior.scale, prior.weights), prior)
-
-
-@compiled
-def _group_at(position: np.ndarray, prior: GroupPrior) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each subject's means, a root of the precision, and the log prior but for its normaliser."""
-    d, count = len(prior.scale), len(prior.mean)
-    with_shared = make_group(position[-count:], np.empty((d, d)), prior.scale, prior.weights)
-    group = unconstrained.group_at(position, with_shared, prior)
-    without_subjects = Group(group.mu, group.white, group.spread, group.means[:0])
-    return group.means, group.white, unconstrained.log_density(without_subjects, prior)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..models.likelihood import Likelihood
 from ..sampler.state import State
@@ -27,63 +26,66 @@ class Subjects:
     @classmethod
     def fitted_to(cls, draws: State, likelihood: Likelihood) -> Self:
         """With sites that give each subject's posterior mean and covariance, over all groups."""
-        alpha = draws.alpha[..., : likelihood.design.varying]
-        mean, covariance = _moments(alpha)
+        d = likelihood.design.varying
+        mean, covariance = _moments(draws.alpha[..., :d])
         precision, root = np.linalg.inv(covariance), np.linalg.cholesky(covariance)
-        some = draws.at(np.linspace(0, len(alpha) - 1, GROUPS).astype(int))
+        some = draws.at(np.linspace(0, len(draws.mu) - 1, GROUPS).astype(int))
         means = np.matvec(likelihood.design.means.weights, some.mu[:, None])
+        roots = np.linalg.inv(some.white)[:, None]
         sites = Gaussian(np.matvec(precision, mean), precision)
         for _ in range(ROUNDS):
-            centres, variances = _given_group(sites, means, some.white[:, None])
-            implied_mean, of_centres = _moments(centres)
-            lacking = precision - np.linalg.inv(of_centres + variances.mean(axis=0))
+            centres, variances = _given_group(sites, means, roots)
+            implied_mean, between = _moments(means[..., :d] + np.matvec(roots, centres))
+            within = (roots @ variances @ roots.mT).mean(axis=0)
+            lacking = precision - np.linalg.inv(between + within)
             sharper = _without_negative_part(sites.precision + lacking, root)
             pull = np.matvec(precision, mean - implied_mean)
             shift = sites.shift + pull + np.matvec(sharper - sites.precision, implied_mean)
             sites = Gaussian(shift, sharper)
         return cls(likelihood, sites)
 
-    def log_integrals(
+    def log_likelihood(
         self,
         rng: np.random.Generator,
-        means: np.ndarray,
-        white: np.ndarray,
-        particles: int,
+        mu: np.ndarray,
+        root: np.ndarray,
         kept: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """For each subject, the log of an unbiased estimate of their trials' density in this group.
+        *,
+        particles: int,
+    ) -> float:
+        """The log of an unbiased estimate of the trials' density in this group.
 
         With a posterior draw's effects `kept` as one particle, the group and the particles are a
-        draw from the posterior that has these estimates as its likelihood (Andrieu et al., 2010).
+        draw from the posterior that has this estimate as its likelihood.
         """
-        subjects, d = len(means), len(white)
-        centre, variance = _given_group(self.sites, means, white)
-        root = np.linalg.cholesky(variance)
-        z = rng.standard_normal((subjects, particles, d))
-        z *= np.sqrt(DF / rng.chisquare(DF, (subjects, particles, 1)))
+        means, d = self.likelihood.design.means.weights @ mu, len(root)
+        centre, variance = _given_group(self.sites, means, root)
+        spread = np.linalg.cholesky(variance)
+        z = rng.standard_normal((len(means), particles, d))
+        z *= np.sqrt(DF / rng.chisquare(DF, (len(means), particles, 1)))
         if kept is not None:
-            z[:, 0] = np.linalg.solve(root, (kept[:, :d] - centre)[..., None])[..., 0]
+            departure = np.linalg.solve(root, (kept - means)[:, :d].T).T - centre
+            z[:, 0] = np.linalg.solve(spread, departure[..., None])[..., 0]
+        standard = centre[:, None] + z @ spread.mT
         alpha = np.repeat(means[:, None], particles, axis=1)
-        alpha[..., :d] = centre[:, None] + z @ root.mT
-        standardised = (alpha[..., :d] - means[:, None, :d]) @ white.T
+        alpha[..., :d] += standard @ root.T
 
-        # The group's normal density over the t density, without and then with their constants.
-        log_weights = (DF + d) / 2 * np.log1p(np.vecdot(z, z) / DF)
-        log_weights -= np.vecdot(standardised, standardised) / 2
-        log_weights += self.likelihood(alpha.swapaxes(0, 1)).T
-        constant = math.lgamma(DF / 2) - math.lgamma((DF + d) / 2) + d / 2 * math.log(DF / 2)
-        determinants = np.log(root.diagonal(axis1=1, axis2=2) * white.diagonal()).sum(axis=1)
-        return logsumexp(log_weights, axis=1) - math.log(particles) + constant + determinants
+        # The likelihood times a standard normal density, over the t density.
+        log_weights = self.likelihood(alpha.swapaxes(0, 1)).T - np.vecdot(standard, standard) / 2
+        log_weights += (DF + d) / 2 * np.log1p(np.vecdot(z, z) / DF)
+        log_weights += np.log(spread.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+        log_weights += math.lgamma(DF / 2) - math.lgamma((DF + d) / 2) + d / 2 * math.log(DF / 2)
+        return (np.logaddexp.reduce(log_weights, axis=1) - math.log(particles)).sum()
 
 
 def _given_group(
-    sites: Gaussian, means: np.ndarray, white: np.ndarray
+    sites: Gaussian, means: np.ndarray, root: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each subject's approximate posterior mean and covariance."""
-    precision = white.mT @ white
-    variance = np.linalg.inv(sites.precision + precision)
-    shift = sites.shift + np.matvec(precision, means[..., : white.shape[-1]])
-    return np.matvec(variance, shift), variance
+    """Each subject's approximate posterior mean and covariance, in the group's standard units."""
+    d = root.shape[-1]
+    variance = np.linalg.inv(np.eye(d) + root.mT @ sites.precision @ root)
+    slope = sites.shift - np.matvec(sites.precision, means[..., :d])
+    return np.matvec(variance, np.matvec(root.mT, slope)), variance
 
 
 def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

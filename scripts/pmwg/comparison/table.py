@@ -1,6 +1,7 @@
 """`compare`: Bayes factors and leave-one-out cross-validation for several fits, in one table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,16 @@ import polars as pl
 import xarray as xr
 from scipy.special import softmax
 
+from ..diagnostics import ConvergenceError
 from ..io.labels import spellings
 from ..models.likelihood import Likelihood
+from ..models.options import RECORDING, AnyModel
 from ..results import bound, log_likelihood
 from ..simulation import Seed
-from .evidence import EvidenceError, evidence
+from .evidence import evidence
 from .loo import loo
+
+LIMITS = ("earliest", "latest", "step")
 
 type Fitted = xr.DataTree | tuple[Any, ...]  # a fit, or a model with its trials and its fit
 
@@ -32,26 +37,26 @@ def compare(fits: Mapping[str, Fitted], *, seed: Seed = 0) -> pl.DataFrame:
     """
     if isinstance(fits, xr.DataTree) or not isinstance(fits, Mapping) or len(fits) < 2:
         raise ValueError('Give two or more fits by name, as in {"LBA": one, "DDM": other}.')
-    given = {name: x if isinstance(x, tuple) else (x, None, None) for name, x in fits.items()}
-    records = {}
+    given = {str(name): x if isinstance(x, tuple) else (x, None, None) for name, x in fits.items()}
+    models, likelihoods = {}, {}
     for name, arguments in given.items():
-        *_, likelihood = bound(*arguments)
-        records[name] = _as_recorded(likelihood)
-    _refuse_different(records)
+        with _naming(name):
+            if len(arguments) != 3:
+                raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
+            models[name], *_, likelihoods[name] = bound(*arguments)
+    in_all = set.intersection(*(likelihood.columns for likelihood in likelihoods.values()))
+    records = {name: _as_recorded(likelihood, in_all) for name, likelihood in likelihoods.items()}
+    _refuse_different(records, models)
 
     rng, rows, loos = np.random.default_rng(seed), [], []
     for name, arguments in given.items():
-        try:
-            rows.append(
-                evidence(*arguments, seed=rng).select(pl.lit(name).alias("model"), pl.all())
-            )
-        except EvidenceError as error:
-            raise EvidenceError(f"{name}: {error}") from None
+        with _naming(name):
+            found = evidence(*arguments, seed=rng)
+        rows.append(found.select(pl.lit(name).alias("model"), pl.all()))
         values = np.asarray(log_likelihood(*arguments)["log_likelihood/rt"])
         loos.append(loo(values.reshape(-1, values.shape[-1]).T))
-    by_trial = np.array(
-        [one.elpd[record["row"]] for one, record in zip(loos, records.values(), strict=True)]
-    )
+    rows_in_order = (record["row"] for record in records.values())
+    by_trial = np.array([one.elpd[order] for one, order in zip(loos, rows_in_order, strict=True)])
     behind = by_trial - by_trial[by_trial.sum(axis=1).argmax()]
 
     table = pl.concat(rows)
@@ -67,33 +72,44 @@ def compare(fits: Mapping[str, Fitted], *, seed: Seed = 0) -> pl.DataFrame:
     ).sort("log_evidence", descending=True)
 
 
-def _as_recorded(likelihood: Likelihood) -> pl.DataFrame:
-    """Each trial's outcome and limits, in an order that does not depend on its `row`."""
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    """Say which fit an error is about."""
+    try:
+        yield
+    except (ValueError, ConvergenceError) as error:
+        error.args = (f"{name}: {error}", *error.args[1:])
+        raise
+
+
+def _as_recorded(likelihood: Likelihood, columns: set[str]) -> pl.DataFrame:
+    """Each trial's outcome and limits, in an order that does not depend on its `row`.
+
+    Trials that are alike in those are ordered by these columns.
+    """
     recording, trials = likelihood.recording, likelihood.design.factors.trials
     labels = {name: pl.Series(spellings(trials[name])) for name in ("subject", "resp")}
     outcomes = pl.DataFrame(labels | {"rt": recording.rt, "is_missed": recording.is_missed})
-    limits: dict[str, Any] = {
-        "earliest": recording.earliest,
-        "latest": recording.latest,
-        "step": recording.step,
-    }
+    limits: dict[str, Any] = {name: getattr(recording, name) for name in LIMITS}
     answered = pl.when(~pl.col("is_missed")).then("resp")
     recorded = outcomes.with_columns(resp=answered, **limits).with_row_index("row")
-    return recorded.sort(pl.exclude("row"), maintain_order=True)
+    conditions = trials.select(sorted(columns & set(trials.columns)))
+    return recorded.sort(pl.exclude("row"), *conditions, maintain_order=True)
 
 
-def _refuse_different(records: dict[str, pl.DataFrame]) -> None:
+def _refuse_different(records: dict[str, pl.DataFrame], models: dict[str, AnyModel]) -> None:
     (first, ours), *others = records.items()
     for name, theirs in others:
-        differing = {column.name for column in ours if not column.equals(theirs[column.name])}
-        if differing - {"row"}:
-            is_same_length = len(ours) == len(theirs)
-            how = (
-                "of the same trials with the same `deadline`, `trimmed` and `resolution`"
-                if is_same_length and differing & {"earliest", "latest", "step", "is_missed"}
-                else "of the same trials, with the same labels for subjects and responses"
-            )
+        differing = {x.name for x in ours.drop("row") if not x.equals(theirs[x.name])}
+        refusal = f"{first} and {name} cannot be compared"
+        if len(ours) == len(theirs) and differing & {*LIMITS, "is_missed"}:
+            each = ({x: getattr(models[one], x, None) for x in RECORDING} for one in (first, name))
             raise ValueError(
-                f"{first} and {name} cannot be compared, since they are not fits {how}. They have "
-                f"{len(ours):,} and {len(theirs):,} trials."
+                f"{refusal}, since they take the trials to have been recorded differently: "
+                f"{' against '.join(map(str, each))}. Fit both with the same of these options."
+            )
+        if differing:
+            raise ValueError(
+                f"{refusal}, since they are not fits of the same trials, with the same labels for "
+                f"subjects and responses. They have {len(ours):,} and {len(theirs):,} trials."
             )

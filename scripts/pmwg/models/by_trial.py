@@ -55,12 +55,14 @@ class ByTrial:
             return np.log(np.fmax((1 - share) * process + contaminants, 0))
 
     def survival(self, rt: ArrayLike, **values: Any) -> np.ndarray:
-        """Each trial's chance of no response by its time."""
+        """Each trial's chance of no response by its time; NaN if its values are impossible."""
         rt, share = np.array(rt, float, ndmin=1), self.model.contaminant
         table, process = self._table(values, len(rt)), np.empty(len(rt))
+        is_possible = (table >= self._bounds[:, :1]) & (table <= self._bounds[:, 1:])
         table[:, T0] -= rt  # so that every trial's time falls at zero
         _, survival = compiled_for(self.model.kind)
         survival(table, process)
+        process[~is_possible.all(axis=(0, 1))] = np.nan
         return (1 - share) * process + share / (1 + rt)
 
     def simulate(self, rng: np.random.Generator, **values: Any) -> tuple[np.ndarray, np.ndarray]:

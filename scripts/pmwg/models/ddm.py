@@ -8,8 +8,8 @@ import numpy as np
 from .._numerics.compilation import inlined
 from ..io.columns import DataError
 from ..io.outcomes import accuracy_order
-from . import variability, wiener
 from .design import Design
+from .diffusion import variability, wiener
 from .process import (
     NON_DECISION_TIME,
     Density,

@@ -64,6 +64,11 @@ class Parameter:
     def bounds(self) -> tuple[float, float]:
         return -math.inf if self.allows(-1) else 0.0, math.inf if self.allows(2) else 1.0
 
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Whether each is within the bounds."""
+        least, greatest = self.bounds
+        return (least <= values) & (values <= greatest)
+
 
 NON_DECISION_TIME = Parameter("Non-decision time (s)", allows=not_negative, plausible=(0.08, 0.6))
 
@@ -130,10 +135,6 @@ class Process(AnyModel, ABC):
     def check(self, design: Design) -> None:
         """Refuse a design or a choice of fixed values that does not suit the process."""
 
-    def unit(self, family: str, design: Design) -> float:
-        """What a family's `plausible` range is multiplied by, under this design's fixed values."""
-        return 1.0
-
     def defaults(self, responses: list[Any]) -> dict[str, float]:
         """The families that are fixed unless an option names them."""
         usual = {family: parameter.default for family, parameter in self.PARAMETERS.items()}
@@ -159,8 +160,8 @@ class Process(AnyModel, ABC):
 
     def refuse_impossible(self, values: dict[str, np.ndarray]) -> None:
         for family, value in values.items():
-            least, greatest = self.PARAMETERS[family].bounds
-            if not least <= value.min() <= value.max() <= greatest:
+            if not self.PARAMETERS[family].holds(value).all():
+                least, greatest = self.PARAMETERS[family].bounds
                 raise ValueError(f"These effects take {family} outside {least} to {greatest}.")
 
     def by_trial(self) -> ByTrial:

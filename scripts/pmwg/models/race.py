@@ -3,7 +3,6 @@
 A model supplies one accumulator's pdf, survival function and simulator, and gets the rest here.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -89,23 +88,10 @@ class Race(Process):
     def check(self, design: Design) -> None:
         """Evidence has no unit. If the parameter that sets its scale is freed, another must."""
         scales = list(self.defaults(design.factors.responses))
-        if scales and not _fixed_evidence(design):
+        of_evidence = [x for e, x in design.fixed.items() if e.family != "t0" and e.is_level]
+        if scales and not any(of_evidence):
             example = next(e.name for e in design.parameters if e.family == scales[0])
             raise ValueError(
                 f"Nothing sets the {type(self).__name__}'s scale. "
                 f"Fix one value: fixed={{'{example}': 1}}."
             )
-
-    def unit(self, family: str, design: Design) -> float:
-        """The value that sets the scale of evidence, over what it usually is."""
-        scales = self.defaults(design.factors.responses)
-        if family == "t0" or not scales:
-            return 1.0
-        setter, value = max(_fixed_evidence(design), key=lambda fixed: fixed[0] in scales)
-        usual = scales.get(setter) or math.sqrt(math.prod(self.PARAMETERS[setter].plausible or [1]))
-        return abs(value) / usual
-
-
-def _fixed_evidence(design: Design) -> list[tuple[str, float]]:
-    """The family and the value of all that is fixed in units of evidence, but for zeros."""
-    return [(e.family, x) for e, x in design.fixed.items() if e.family != "t0" and e.is_level and x]

@@ -11,9 +11,9 @@ import numpy as np
 
 from .._numerics.compilation import inlined
 from .._numerics.special import mills_ratio, normal, normal_between
+from .diffusion.wiener import FAR, passage_times
 from .process import NON_DECISION_TIME, Parameter, not_negative
 from .race import Race
-from .wiener import FAR, passage_times
 
 # The formulas divide a difference by a width. Below this one they would lose too many digits.
 NARROWEST = 2e-4

@@ -68,7 +68,7 @@ def fitted(name, seed=0):
 @pytest.mark.parametrize("name", MODELS)
 def test_it_is_a_gaussian_hierarchys_known_value(name):
     """With groups, that is the value for a difference in x alone. The control's prior is wrong."""
-    found, se = pmwg.evidence(fitted(name)).row(0)
+    found, se = pmwg.evidence(MODELS[name], TRIALS, fitted(name)).row(0)
     (right, right_se), (wrong, wrong_se) = known(name), known(name, scale=PRIOR.scale / 2)
     assert abs(found - right) < 4 * np.hypot(se, right_se)
     assert abs(found - wrong) > 4 * np.hypot(se, wrong_se)
@@ -130,3 +130,17 @@ def test_it_refuses_a_fit_that_leans_on_the_floor():
     assert pmwg.evidence(pmwg.fit(model, lapse, prior=prior, checkpoint=False))["se"][0] < 0.2
     with pytest.raises(pmwg.EvidenceError, match="floor"):
         pmwg.evidence(pmwg.fit(without, lapse, prior=prior, checkpoint=False))
+
+
+def test_a_prior_that_reaches_impossible_values_is_cut_down_to_the_rest():
+    """With one subject and one free parameter, the evidence is an integral over that."""
+    fixed = {"a": 1.5, "v": 1, "z": 0.5, "t0": 0.2}
+    model = pmwg.DDM(fixed=fixed, links={"sv": "identity"}, **AS_STATED)
+    trials = pmwg.simulate(model, pl.DataFrame({"subject": [1] * 200}), [[1.0]])
+    fit = pmwg.fit(model, trials, prior=pmwg.Prior(sd=1, scale=0.5, df=10), checkpoint=False)
+    found, se = pmwg.evidence(fit).row(0)
+
+    rng = np.random.default_rng(1)
+    sv = np.abs(rng.normal(0, np.hypot(1, 0.5 * rng.standard_t(10, 50_000))))
+    expected = logsumexp(model.bind(trials)(sv[:, None, None])) - np.log(len(sv))
+    assert abs(found - expected) < 4 * se < abs(found - expected + np.log(2))

@@ -74,8 +74,8 @@ def test_smoothing_is_that_of_arviz_however_heavy_the_tails():
         ({}, TRIALS.head(-1), "same trials, with the same labels.* 720 and 719"),
         ({}, TRIALS.with_columns(pl.col("resp").reverse()), "same trials, with the same labels"),
         ({}, TRIALS.with_columns(pl.col("rt") + 0.001), "same trials, with the same labels"),
-        ({"deadline": 1.5}, TRIALS, "same `deadline`"),
-        ({"trimmed": (0.01, None)}, TRIALS, "same `deadline`"),
+        ({"deadline": 1.5}, TRIALS, "recorded differently.*against"),
+        ({"trimmed": (0.01, None)}, TRIALS, "recorded differently.*against"),
     ],
 )
 def test_it_refuses_fits_of_different_trials(options, trials, message):
@@ -89,3 +89,13 @@ def test_it_names_a_fit_whose_evidence_is_refused():
         pmwg.compare({"short": pmwg.predict(whole, draws=40), "whole": whole})
     with pytest.raises(ValueError, match="two or more fits by name"):
         pmwg.compare(whole)
+    with pytest.raises(ValueError, match="2: Give a fit alone, or"):
+        pmwg.compare({1: whole, 2: (NEITHER, whole)})
+
+
+def test_trials_with_the_same_time_are_paired_by_their_conditions():
+    coarse = replace(NEITHER, resolution=0.1, fixed={"sv": 0, "z": 0.5}, vary={"a": "cue"})
+    design = DESIGN.head(240).with_columns(cue=pl.int_range(240) // 2 % 2)
+    trials = pmwg.simulate(coarse, design, [[-0.2, 0.7, 1.5, -1.2]] * 4)
+    twice = pmwg.compare({"one": fit(coarse, trials), "other": fit(coarse, trials.reverse())})
+    assert twice["elpd_diff_se"].max() < 1e-6

@@ -48,6 +48,7 @@ def test_impossible_values_have_no_density_and_cannot_be_simulated():
     rdm, values = pmwg.RDM().by_trial(), {"b": [1, 1, -1, 1], "A": 0.5, "t0": 0.2}
     found = rdm.log_density([0.5] * 4, [1] * 4, v=(2, [1, -1, 1, np.nan]), **values)
     assert np.isfinite(found[0]) and (found[1:] == -np.inf).all()
+    assert np.isnan(rdm.survival([0.5] * 4, v=1, **values)).tolist() == [False, False, True, False]
     with pytest.raises(ValueError, match="take b outside"):
         rdm.simulate(np.random.default_rng(1), v=1, **values)
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 from scipy.special import expit
 
-from scripts.pmwg.models import ddm, wiener
+from scripts.pmwg.models import ddm
+from scripts.pmwg.models.diffusion import wiener
 
 REFERENCE = ROOT / "tests/reference/ddm-density.csv"
 CASES = [  # a, v, z, sv

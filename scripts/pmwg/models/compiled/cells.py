@@ -131,7 +131,8 @@ class CellLikelihood(Likelihood):
             if effect.is_level and effect.family in self.model.links:
                 usual = link_of(self.model.PARAMETERS[effect.family].link)
                 natural = to_natural(guesses[..., i].copy(), np.full(len(self.subjects), usual))
-                guesses[..., i] = np.vectorize(from_natural)(natural, self.links[i])
+                with np.errstate(divide="ignore"):
+                    guesses[..., i] = np.vectorize(from_natural)(natural, self.links[i])
         return np.nan_to_num(guesses, posinf=0, neginf=0)
 
     @property

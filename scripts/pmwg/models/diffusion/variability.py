@@ -12,10 +12,10 @@ import numpy as np
 from numpy.polynomial import legendre, polynomial
 from scipy.special import roots_sh_legendre
 
-from .._numerics.compilation import in_place, inlined, on_stack
-from .._numerics.special import dot, normal_between
+from ..._numerics.compilation import in_place, inlined, on_stack
+from ..._numerics.special import dot, normal_between
+from ..compiled.kernel import T0
 from . import wiener
-from .compiled.kernel import T0
 from .wiener import LOWER, UPPER, Boundary
 
 SZ, ST0 = 4, 5  # their places among a trial's values

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, roots_sh_legendre
 
-from .._numerics.compilation import inlined, summing
-from .._numerics.special import exp, mills_ratio, sin_cos_pi
-from .compiled.kernel import INSTANT, T0
+from ..._numerics.compilation import inlined, summing
+from ..._numerics.special import exp, mills_ratio, sin_cos_pi
+from ..compiled.kernel import INSTANT, T0
 
 LOWER, UPPER = 0, 1  # the responses
 
