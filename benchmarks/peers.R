@@ -117,7 +117,7 @@ switch(arguments[1],
     time_calls("rtdists", function() apply(particles, 1, rtdists_likelihood, trials), 3)
   },
   "rtdists-diffusion-likelihood" = {
-    # Its precision is left at the default, which is the fastest in common use.
+    # At its default precision, which is faster and less exact than a match for ours would be.
     one <- function(x) {
       x <- c(x, sz = -Inf, st0 = -Inf)
       a <- exp(x[["a"]])

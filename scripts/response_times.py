@@ -1,20 +1,21 @@
 """What chapter 3 and a reader's report share: a study from options, and checks of its fit."""
 
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import polars as pl
 import xarray as xr
+from scipy.special import ndtri
 
 from scripts import pmwg, posterior
 from scripts.pmwg.diagnostics import diagnose_by_variable
 from scripts.pmwg.models import BUILT_IN
 from scripts.pmwg.models.likelihood import Likelihood
 from scripts.posterior import beside
-from scripts.report.study import read_study
+from scripts.report.study import read_prior, read_study
 
 __all__ = ["MEANINGS", "PERCENTS", "beside", "convergence", "quantiles", "read_study", "replicas"]
-__all__ += ["coefficients", "contrasts"]
+__all__ += ["coefficients", "contrasts", "read_prior", "unexpected"]
 
 PERCENTS = [10, 30, 50, 70, 90]
 FEW = 6  # levels that are compared in every pair
@@ -44,6 +45,15 @@ def contrasts(fit: xr.DataTree, likelihood: Likelihood) -> pl.DataFrame:
         expressions += [f"{one} - {other}" for one, other in pairs]
         expressions += family.filter(~pl.col("is_level"))["name"].to_list()
     return pmwg.contrast(fit, *expressions)
+
+
+def unexpected(fit: xr.DataTree, likelihood: Likelihood) -> list[str]:
+    """The group's coefficients whose estimates lie outside the central 95% of their priors."""
+    prior = pmwg.prior_of(fit).bind(likelihood)
+    named = slice(likelihood.design.means.adjustments, None)
+    estimates = fit["posterior"].dataset["theta_mu"].mean(["chain", "draw"]).values
+    is_outside = np.abs(estimates - prior.mean[named]) > ndtri(0.975) * prior.sd[named]
+    return list(compress(likelihood.coefficients, is_outside))
 
 
 def convergence(fit: xr.DataTree) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,8 @@ from scripts.pmwg.io.trials import trial_table
 from scripts.pmwg.models import BUILT_IN
 from scripts.pmwg.models.design import PER_RESPONSE
 from scripts.pmwg.models.process import Process
+from scripts.pmwg.priors import Prior
+from scripts.pmwg.realistic import RealisticPrior
 from scripts.report.options import from_text
 
 FEW = 6  # values of a covariate that get a panel each
@@ -34,7 +37,7 @@ def read_study(
 ) -> tuple[Table, Process, list[str]]:
     """The trials, the model and its factors, from the options of the how-to page."""
     if model.upper() not in BUILT_IN:
-        raise ValueError(f"Set model to {' or '.join(BUILT_IN)}, not {model!r}.")
+        raise ValueError(f"Set model to one of {', '.join(BUILT_IN)}, not {model!r}.")
     kind, options = BUILT_IN[model.upper()], _from_text(options | {"vary": vary})
     columns = {name: options.pop(name) for name in READING if name in options}
     table = _read(source, subject or None, **columns)
@@ -66,13 +69,24 @@ def read_study(
     return table, chosen, list(dict.fromkeys(in_design))
 
 
+def read_prior(typed: Any) -> Prior | RealisticPrior:
+    """From the page's option: ranges for the realistic prior, or the fields of a `Prior`."""
+    if typed == "vague":
+        return Prior()
+    if not isinstance(typed, Mapping | None):
+        raise ValueError('Set prior to vague, or write it as in -P "prior:{t0: [0.3, 0.9]}".')
+    if typed and typed.keys() <= {field.name for field in fields(Prior)}:
+        return Prior(**typed)
+    return RealisticPrior(typed or {})
+
+
 def _from_text(options: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, with lists, numbers and `false` where a reader typed them."""
     options = {name: value for name, value in options.items() if value not in (None, "")}
     for name in options.keys() & {"vary", "fixed", "formula", "links"}:
         if not isinstance(options[name], Mapping):
             raise ValueError(f'Write {name} in braces, as in -P "vary:{{b: condition}}".')
-    for name in options.keys() & {"responses", "missed", "shared", "trimmed"}:
+    for name in options.keys() & {"responses", "missed", "shared", "free", "trimmed"}:
         if isinstance(options[name], str):  # typed without its brackets
             options[name] = split_labels(options[name])
     if isinstance(limits := options.get("trimmed"), list):

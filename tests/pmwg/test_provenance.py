@@ -12,6 +12,7 @@ from few_trials import FEW, lognormal, quick
 from polars.testing import assert_frame_equal
 
 from scripts import helpers, nuts, paths, pmwg
+from scripts.pmwg import provenance
 
 pytestmark = pytest.mark.usefixtures("checkpoints")
 
@@ -123,7 +124,7 @@ def test_a_readers_model_is_checked_on_the_columns_that_it_read(read):
     assert "log_likelihood" in pmwg.log_likelihood(weighted(1), trials[1:], fit)
     with pytest.raises(ValueError, match="not of this model"):
         pmwg.log_likelihood(weighted(2), trials[1:], fit)
-    assert pmwg.model_of(fit) is model
+    assert "log_likelihood" in pmwg.log_likelihood(fit)
     provenance._own_models.clear()  # as in another process
     with pytest.raises(ValueError, match="model of your own"):
         pmwg.log_likelihood(fit)

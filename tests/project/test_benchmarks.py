@@ -43,12 +43,16 @@ def test_the_command_writes_a_table(tmp_path, shown):
     for work in pl.read_csv(file).partition_by("work"):
         ours, *peers = work.rows(named=True)
         assert ours["ns_per_trial"] > 0
+        precision = 1e-3 if "sz" in ours["work"] else 1e-6  # the first is rtdists's default
         for peer in peers:
-            assert "skipped" in peer["note"] or peer["loglik"] == pytest.approx(ours["loglik"])
+            expected = pytest.approx(ours["loglik"], rel=precision)
+            assert "skipped" in peer["note"] or peer["loglik"] == expected
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("study", ["Mixed design with a covariate", "Deadline", "Window"])
+@pytest.mark.parametrize(
+    "study", ["Mixed design with a covariate", "Deadline", "Window", "RDM", "LNR"]
+)
 def test_ranks_are_uniform_for_the_right_model_alone(study, monkeypatch, tmp_path):
     """The clock is left to the benchmark, since its control is slow to converge."""
     monkeypatch.setattr(paths, "CACHE", tmp_path)

@@ -36,7 +36,7 @@ class DDM(Process):
     """
 
     PARAMETERS = {
-        "a": Parameter("Boundary separation", plausible=(0.6, 3.5)),
+        "a": Parameter("Boundary separation", plausible=(0.6, 4)),
         "v": Parameter("Drift", "identity", any_number, plausible=(-4, 4), if_correct=(-0.5, 4.5)),
         "z": Parameter("Relative start point", "logit", proportion, plausible=(0.35, 0.65)),
         "sv": Parameter("SD of the drift", allows=not_negative, plausible=(0.2, 2.5)),

@@ -91,8 +91,8 @@ class LBA(Race):
     """
 
     PARAMETERS = {
-        "b": Parameter("Threshold above A", plausible=(0.25, 2.5)),
-        "A": Parameter("Start-point range", allows=not_negative, plausible=(0.15, 2)),
+        "b": Parameter("Threshold above A", plausible=(0.25, 3)),
+        "A": Parameter("Start-point range", allows=not_negative, plausible=(0.15, 2.5)),
         "v": Parameter(
             "Drift",
             allows=any_number,

@@ -97,7 +97,7 @@ class RDM(Race):
     """
 
     PARAMETERS = {
-        "b": Parameter("Threshold above A", plausible=(0.4, 3)),
+        "b": Parameter("Threshold above A", plausible=(0.4, 3.5)),
         "A": Parameter("Start-point range", allows=not_negative, plausible=(0.05, 1.5)),
         "v": Parameter(
             "Drift",
