@@ -17,6 +17,7 @@ project:
     - /docs/files.qmd
     - /docs/words.qmd
     - /docs/models.qmd
+    - /docs/learning.qmd
     - /docs/designs.qmd
     - /docs/recording.qmd
     - /docs/fitting.qmd
@@ -59,6 +60,7 @@ website:
           - { text: Data files, href: docs/files.qmd }
           - { text: The model with words, href: docs/words.qmd }
           - { text: Models, href: docs/models.qmd }
+          - { text: Building on our models, href: docs/learning.qmd }
           - { text: Groups and covariates, href: docs/designs.qmd }
           - { text: Deadlines and trimming, href: docs/recording.qmd }
           - { text: Fitting, href: docs/fitting.qmd }

@@ -51,7 +51,7 @@ def test_the_usual_columns_are_used_where_they_exist(trials):
         ({"stimulus": "stimulus"}, "stimulus"),
         ({"stimulus": "condition"}, "row .* or to null"),
         ({"vary": "b"}, "braces"),
-        ({"model": "LCA"}, "LBA or DDM"),
+        ({"model": "LCA"}, "one of LBA, DDM, RDM, LNR"),
     ],
 )
 def test_a_mistaken_option_is_named(trials, options, message):
@@ -91,3 +91,22 @@ def test_accuracy_is_recognised_by_its_header_or_asked_about(trials):
     assert "z" in parameters(unnamed, resp="score", responses="0,1", **ddm)[0]
     with pytest.raises(pmwg.DataError, match="no column 'resp'"):
         parameters(scored.with_columns(response=1), **ddm)
+
+
+def test_the_prior_is_realistic_unless_another_is_typed():
+    read = response_times.read_prior
+    assert read(None) == pmwg.RealisticPrior() and read("vague") == pmwg.Prior()
+    assert read({"sd": 1}) == pmwg.Prior(sd=1)
+    likelihood = pmwg.LNR().bind(pl.DataFrame({"subject": [1]}))
+    typed = read({"t0": ["0.3", "1.2"]}).on_sampler_scale(likelihood)
+    assert typed.mean["t0"] == pytest.approx(np.log(0.6))
+    with pytest.raises(ValueError, match="Set prior to vague, or"):
+        read("tight")
+
+
+def test_an_estimate_beyond_its_priors_range_is_named(small):
+    likelihood = pmwg.model_of(small).bind(pmwg.trials_of(small))
+    assert response_times.unexpected(small, likelihood) == []
+    surprised = small.copy()
+    surprised.attrs = small.attrs | {"prior": '{"mean": {"t0": 8}}'}
+    assert response_times.unexpected(surprised, likelihood) == ["t0"]

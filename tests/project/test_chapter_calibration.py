@@ -9,6 +9,7 @@ from benchmarks.calibration import describe
 
 PAGE = "04-calibration.qmd"
 FEW = "-P vowel_recovery:2 -P lba_recovery:2 -P vowel_design:2 -P lba_design:2"
+FEW += " -P model_recovery:1"
 
 
 @pytest.mark.slow
@@ -26,6 +27,7 @@ def test_the_page_follows_its_parameters_and_the_longer_run_adds_to_it(tmp_path,
     outcomes = pl.read_csv(project / "data/results/04-outcomes.csv")
     assert outcomes["replicates"].to_list() == [4, 2, 2, 12, 4, 2, 12]
     assert outcomes["failed"].sum() == 0
+    assert len(pl.read_csv(project / "data/results/04-models.csv").drop_nulls("se")) == 9
     page = " ".join((project / "_site" / PAGE).with_suffix(".html").read_text().split())
     answer = page.index("of the time over 4 simulated vowel studies")
     assert answer < page.index('<section id="are-the-posteriors-right"')
