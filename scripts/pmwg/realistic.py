@@ -16,6 +16,7 @@ from .priors import GroupPrior, Prior
 
 SDS_IN_RANGE = 2 * float(ndtri(0.975))
 BETWEEN_SUBJECTS = 0.5  # the scale of the SD between people, over the SD between studies
+DF = 4.0  # with the default 2, a few studies in a hundred have people who take minutes
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class RealisticPrior:
             mean=mean,
             sd={name: normal.sd for name, normal in (of_families | of_levels).items()},
             scale={family: BETWEEN_SUBJECTS * of_families[family].sd for family in varying},
+            df=DF,
         )
 
     def _normal(self, name: str, family: str, usual: Range | None, design: Design) -> _Normal:

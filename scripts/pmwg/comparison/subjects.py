@@ -34,9 +34,9 @@ class Subjects:
         roots = np.linalg.inv(some.white)[:, None]
         sites = Gaussian(np.matvec(precision, mean), precision)
         for _ in range(ROUNDS):
-            centres, variances = _given_group(sites, means, roots)
+            centres, spreads = _given_group(sites, means, roots)
             implied_mean, between = _moments(means[..., :d] + np.matvec(roots, centres))
-            within = (roots @ variances @ roots.mT).mean(axis=0)
+            within = (roots @ spreads @ (roots @ spreads).mT).mean(axis=0)
             lacking = precision - np.linalg.inv(between + within)
             sharper = _without_negative_part(sites.precision + lacking, root)
             pull = np.matvec(precision, mean - implied_mean)
@@ -59,8 +59,7 @@ class Subjects:
         draw from the posterior that has this estimate as its likelihood.
         """
         means, d = self.likelihood.design.means.weights @ mu, len(root)
-        centre, variance = _given_group(self.sites, means, root)
-        spread = np.linalg.cholesky(variance)
+        centre, spread = _given_group(self.sites, means, root)
         z = rng.standard_normal((len(means), particles, d))
         z *= np.sqrt(DF / rng.chisquare(DF, (len(means), particles, 1)))
         if kept is not None:
@@ -81,11 +80,14 @@ class Subjects:
 def _given_group(
     sites: Gaussian, means: np.ndarray, root: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each subject's approximate posterior mean and covariance, in the group's standard units."""
+    """Each subject's approximate posterior mean, and a triangular root of its covariance.
+
+    Both are in the group's standard units.
+    """
     d = root.shape[-1]
-    variance = np.linalg.inv(np.eye(d) + root.mT @ sites.precision @ root)
+    spread = np.linalg.inv(np.linalg.cholesky(np.eye(d) + root.mT @ sites.precision @ root)).mT
     slope = sites.shift - np.matvec(sites.precision, means[..., :d])
-    return np.matvec(variance, np.matvec(root.mT, slope)), variance
+    return np.matvec(spread, np.matvec((root @ spread).mT, slope)), spread
 
 
 def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
