@@ -4,6 +4,8 @@ import argparse
 import datetime
 import os
 import platform
+from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 from llvmlite.binding import get_host_cpu_name
@@ -26,7 +28,7 @@ from benchmarks.real import diffusion, own_model
 from benchmarks.real import fits as real
 from benchmarks.timing import HERE
 
-COMPARISONS = {
+COMPARISONS: dict[str, Callable[[], pl.DataFrame]] = {
     "likelihood": likelihood.compare,
     "startup": processes.startup,
     "cores": processes.cores,
@@ -42,6 +44,7 @@ COMPARISONS = {
     "screening": screening.compare,
     "published": published.compare,
     "ranks": ranks.compare,
+    "model-ranks": partial(ranks.compare, ranks.OTHER_MODELS),
     "lba-ranks": ranks.new_lba_studies,
     "thinning": vowel_ranks.thinning,
     "word-ranks": vowel_ranks.with_words,

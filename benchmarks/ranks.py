@@ -1,5 +1,6 @@
 """Simulation-based calibration for each model, a mixed design and each way of recording."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -64,6 +65,8 @@ STUDIES = {
     "Deadline": Study(replace(DDM, deadline=1.2), {"deadline": False}),
     "Window": Study(replace(LBA, trimmed=(0.35, 0.9)), {"trimmed": False}),
     "Coarse clock": Study(replace(LBA, resolution=0.1), {"resolution": False}),
+}
+OTHER_MODELS = {
     "RDM": Study(pmwg.RDM(stimulus="stim", **AS_STATED), {"fixed": {"s": 1.2}}),
     "LNR": Study(pmwg.LNR(stimulus="stim", **AS_STATED), {"contaminant": 0}),
     "DDM with sz and st0": Study(replace(DDM, fixed={}, free=["sz", "st0"]), {"contaminant": 0}),
@@ -84,7 +87,7 @@ def _along_last(values: xr.DataArray) -> list[xr.Variable]:
 
 
 def verdict(name: str, count: int, is_control: bool, workers: int | None = None) -> dict[str, Any]:
-    study = STUDIES[name]
+    study = (STUDIES | OTHER_MODELS)[name]
     fit = study.fit_wrongly if is_control else study.fit
     results = replicates.run(
         "ranks", study.simulate, fit, quantities, replicates=count, seed=1, workers=workers
@@ -106,8 +109,8 @@ def new_lba_studies() -> pl.DataFrame:
     return calibration.check(replicates.run("04-lba", *steps, replicates=1000, seed=3))
 
 
-def compare() -> pl.DataFrame:
+def compare(studies: Iterable[str] = STUDIES) -> pl.DataFrame:
     counts = {False: REPLICATES, True: CONTROL_REPLICATES}
     return pl.DataFrame(
-        verdict(name, n, control) for name in STUDIES for control, n in counts.items()
+        verdict(name, n, control) for name in studies for control, n in counts.items()
     )
