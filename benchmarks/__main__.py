@@ -67,7 +67,7 @@ def main() -> None:
     for name in parser.parse_args().names or COMPARISONS:
         table = COMPARISONS[name]()
         with pl.Config(
-            tbl_rows=-1, tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=80, float_precision=3
+            tbl_rows=60, tbl_cols=-1, tbl_width_chars=-1, fmt_str_lengths=80, float_precision=3
         ):
             print(name, table)
         table = table.with_columns(machine=pl.lit(machine), date=datetime.date.today())
