@@ -17,6 +17,7 @@ from sticky import with_sticky_tail
 
 from scripts import nuts, pmwg
 from scripts.pmwg import diagnostics
+from scripts.pmwg.sampler.start import find_starts
 
 pytestmark = pytest.mark.usefixtures("checkpoints")
 
@@ -92,9 +93,13 @@ def test_threads_and_row_order_leave_the_draws_alone(small):
     assert not quick(FEW, seed=1).posterior["alpha"][:, 0].equals(small.posterior["alpha"][:, 0])
 
 
-def test_chains_start_further_apart_than_the_posterior_is_wide(small):
-    starts = small.warmup_posterior["alpha"].isel(draw=0).std("chain", ddof=1)
-    assert (starts / small.posterior["alpha"].std(["chain", "draw"])).median() > 1
+def test_chains_start_further_apart_than_the_posterior_is_wide():
+    """One run's four starts, and a quick fit's SDs, are each too noisy to show it."""
+    likelihood, rngs = nuts.MODEL.bind(FEW), map(np.random.default_rng, range(20))
+    runs = [find_starts(rng, likelihood, pmwg.Prior().bind(likelihood), 4)[1] for rng in rngs]
+    variance = np.var([[start.alpha for start in run] for run in runs], axis=1, ddof=1).mean(axis=0)
+    posterior = pmwg.fit(nuts.MODEL, FEW, checkpoint=False).posterior["alpha"]
+    assert np.median(np.sqrt(variance) / posterior.std(["chain", "draw"])) > 1
 
 
 @pytest.mark.parametrize(
