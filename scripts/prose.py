@@ -27,7 +27,7 @@ def listing(module: ModuleType, *names: str) -> Prose:
         match node:
             case ast.FunctionDef(name=name):
                 found[name] = f"\n{ast.get_source_segment(source, node)}\n"
-            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            case ast.Assign(targets=[ast.Name(id=name)]):
                 found[name] = "\n".join(source.splitlines()[node.lineno - 1 : node.end_lineno])
     code = "\n".join(found[name] for name in names).strip()
     file = module.__name__.replace(".", "/")

@@ -7,8 +7,10 @@ import polars as pl
 
 from scripts import pmwg
 
-OPTIONS: dict[str, Any] = {"stimulus": "stim", "trimmed": False, "resolution": False}
-MODELS = {"LBA": pmwg.LBA(**OPTIONS), "RDM": pmwg.RDM(**OPTIONS), "DDM": pmwg.DDM(**OPTIONS)}
+MODELS = {
+    kind.__name__: kind(stimulus="stim", trimmed=False, resolution=False)
+    for kind in (pmwg.LBA, pmwg.RDM, pmwg.DDM)
+}
 PRIOR = pmwg.RealisticPrior()
 
 
@@ -22,11 +24,13 @@ def simulate(
 
 
 def weigh(trials: pl.DataFrame, seed: int) -> pl.DataFrame:
-    short: dict[str, Any] = {"chains": 2, "draws": 600, "ess": 100, "rhat": 1.05}
+    short: dict[str, Any] = {"chains": 2, "ess": 100, "rhat": 1.05}
+    short |= {"draws": 600, "checkpoint": False}
     rows = []
     for name, model in MODELS.items():
-        fit = pmwg.fit(model, trials, prior=PRIOR, seed=seed, checkpoint=False, **short)
-        rows.append(pmwg.evidence(fit, seed=seed).with_columns(model=pl.lit(name)))
+        fit = pmwg.fit(model, trials, prior=PRIOR, seed=seed, **short)
+        evidence = pmwg.evidence(fit, seed=seed)
+        rows.append(evidence.with_columns(model=pl.lit(name)))
     return pl.concat(rows)
 
 
