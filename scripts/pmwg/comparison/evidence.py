@@ -84,7 +84,8 @@ def evidence(
             f"The model all but rules out some trial, whose density then counts as {FLOOR:g}. That "
             "floor would add to the evidence. Allow for contaminants, or remove such trials."
         )
-    possible, possible_se = share_possible(rng, likelihood, prior.bind(likelihood))
+    group_prior = prior.bind(likelihood)
+    possible, possible_se = share_possible(rng, likelihood, group_prior)
     if possible < LEAST_POSSIBLE:
         raise EvidenceError(
             "Under these `links`, nearly all of the prior gives some subject a value that is "
@@ -93,7 +94,7 @@ def evidence(
 
     workers = (threads or NUMBA_NUM_THREADS) if likelihood.is_compiled else 1
     with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
-        found = _estimate(rng, draws, likelihood, prior.bind(likelihood), pool.map)
+        found = _estimate(rng, draws, likelihood, group_prior, pool.map)
     if not (found.se <= WORST_SE and found.overlap >= LEAST_OVERLAP):
         raise EvidenceError(
             "The evidence cannot be trusted: the posterior is too unlike any proposal that these "
