@@ -9,8 +9,9 @@ import polars as pl
 
 from scripts.pmwg.io.columns import DataError
 from scripts.pmwg.io.labels import codes, levels, spelling
+from scripts.pmwg.io.selection import Relabelling
 from scripts.pmwg.io.sources import Source
-from scripts.pmwg.io.tables import Table, read_cells
+from scripts.pmwg.io.tables import Reading, Table, read_cells
 from scripts.pmwg.io.units import TimeScale
 from scripts.vowels import WORDS
 from scripts.vowels.codings import SYLLABLES, VOICING, Labels, decode
@@ -58,7 +59,7 @@ class Durations:
 def read_durations(
     source: Source,
     *,
-    speaker: str = "speaker",
+    speaker: str | None = "speaker",
     duration: str = "duration",
     voicing: str = "voicing",
     language: str | None = "language",
@@ -74,14 +75,18 @@ def read_durations(
     voiceless: Labels = None,
     monosyllable: Labels = None,
     disyllable: Labels = None,
+    where: str | None = None,
+    labels: Relabelling | None = None,
+    encoding: str | None = None,
 ) -> Durations:
-    """Read a CSV, TSV or xlsx file, or a frame, whose columns have the names given.
+    """Read a file, a folder, a pattern or a frame, whose columns have the names given.
 
     Language, syllables, rate, word and pair may be absent under their default names, and None
     ignores them. `contrast` names a column to take the place of voicing, with its labels as they
-    are. The last four arguments list the labels that mean so, where `codings` cannot tell. Rate is
-    standardised. Rows that lack a value or a positive duration are left out and recorded, and
-    whatever would need a guess raises `DataError`.
+    are. `voiced` and the next three list the labels that mean so, where `codings` cannot tell.
+    `where`, `labels` and `encoding` are as for `pmwg.read_trials`. Rate is standardised. Rows that
+    lack a value or a positive duration are left out and recorded, and whatever would need a guess
+    raises `DataError`.
     """
     MILLISECONDS.check_name(unit)
     if contrast and (voiced or voiceless):
@@ -89,12 +94,14 @@ def read_durations(
     if baseline not in (None, "") and not contrast:
         raise DataError("A baseline is one of a contrast's labels. Set contrast to their column.")
     compared = "contrast" if contrast else "voicing"
-    labels = {"speaker": str(speaker), compared: str(contrast or voicing)}
-    labels |= _named(language=language, syllables=syllables)
+    factors = {"speaker": speaker and str(speaker), compared: str(contrast or voicing)}
+    factors |= _named(language=language, syllables=syllables)
     numbers = {"duration": str(duration)} | _named(rate=rate)
-    wanted = labels | numbers
+    wanted, reading = factors | numbers, Reading(where, labels, encoding)
     optional = [role for role in ("language", "syllables", "rate") if wanted.get(role) == role]
-    table = read_cells(source, labels=labels, numbers=numbers, optional=optional)
+    table = read_cells(source, labels=factors, numbers=numbers, optional=optional, reading=reading)
+    if "speaker" not in table.frame.columns:
+        raise DataError(f"Name the column of speakers in {table.name}.", {"speaker": "COLUMN"})
     roles = [role for role in wanted if role in table.frame.columns]
     _check_absent(table, [role for role in optional if role not in roles], roles)
 
@@ -102,7 +109,7 @@ def read_durations(
     terms, labelled = read_terms(table, predictors)
     further = names_for([c for c in dict.fromkeys(chain(*terms)) if c not in roles])
     measured = [c for c in further if c not in labelled and is_number(table.frame[c])]
-    named = [*labels, *lexical.values(), *further]
+    named = [*factors, *lexical.values(), *further]
     table = replace(table, labels=named, numbers=[*numbers, *measured]).typed()
     identifying = list(lexical.values())[:1]  # a word need not have a pair
     table = _usable_rows(table, [*roles, *further, *identifying])
@@ -180,7 +187,10 @@ def _contrast_levels(table: Table, baseline: str | int | None) -> list[str]:
         raise DataError(f"{place}: {len(labels):,} labels, where the limit is {MAX_LEVELS}.")
     first = labels[0] if baseline in (None, "") else spelling(baseline).strip()
     if first not in labels:
-        raise DataError(f"{place}: no row has '{first}'. Set baseline to one of {labels}.")
+        raise DataError(
+            f"{place}: no row has '{first}'. Set baseline to one of {labels}.",
+            {"baseline": labels[0]},
+        )
     return sorted(labels, key=lambda label: label != first)
 
 
@@ -197,7 +207,9 @@ def _check_absent(table: Table, absent: Sequence[str], roles: Sequence[str]) -> 
         if near := get_close_matches(role, others, n=1, cutoff=0.8):
             raise DataError(
                 f"{table.name} has no column '{role}'. Did you mean '{others[near[0]]}'? "
-                f"Set {role} to that, or to null to do without."
+                f"Set {role} to that, or to null to do without.",
+                {role: others[near[0]]},
+                {role: None},
             )
 
 

@@ -165,7 +165,7 @@ def test_the_limits_are_enforced(read, monkeypatch, limit):
 
 def test_unusable_rows_are_counted(read):
     result = read(at_row(4, "duration", -1.0) | at_row(5, "rate", None))
-    assert result.source.left_out.rows() == [
+    assert result.source.left_out.drop("file").rows() == [
         (6, "duration", "zero or negative"),
         (7, "rate", "missing"),
     ]

@@ -6,7 +6,7 @@ deadline stop the fit, since only the experimenter knows when each of them ended
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from .io.columns import DataError, find_column
 from .io.labels import levels, spellings
 from .io.outcomes import accuracy_order
 from .io.sources import Source
-from .io.trials import read_trials
+from .io.trials import WINDOW, read_trials
 from .models.custom import Model
 from .models.design import MAX_PARAMETERS, cross, ranks
 from .models.observation import limits, refuse_milliseconds, without_response
@@ -39,6 +39,7 @@ PILE_REMEDY = (
     "If they were missed, give the model its `deadline`, in seconds or as a column. If they are "
     "something else, drop them, or give deadline=False to keep them."
 )
+DEADLINES = {"deadline": "SECONDS"}, {"deadline": False}
 
 
 class Screened(NamedTuple):
@@ -51,6 +52,7 @@ def screen(model: AnyModel, trials: Source) -> Screened:
     """The model and the trials as they will be fitted, or DataError. A second pass does nothing."""
     study = _Study(model, model, read_trials(trials))
     study.drop_rows_that_are_no_trials()
+    study.take_window()
     study.check_limits()
     study.find_clock()
     study.find_pile()
@@ -67,6 +69,15 @@ def without_unexplained_misses(model: AnyModel, trials: pl.DataFrame) -> pl.Data
     study = _Study(model, model, trials)
     study.drop_rows_that_are_no_trials()
     return study.trials if model.deadline else study.trials.drop_nulls("resp")
+
+
+def _tighter(pick: Callable[..., Any], given: Any, own: Any) -> Any:
+    """Of the model's limit and the window's."""
+    if given is None or own is None or given == own:
+        return own if given is None else given
+    if not (isinstance(given, int | float) and isinstance(own, float)):
+        raise DataError("A window cannot be joined with this `trimmed`. Give only one of them.")
+    return float(pick(given, own))
 
 
 @dataclass
@@ -99,6 +110,29 @@ class _Study:
         lacks = pl.any_horizontal(False, *(pl.col(name).is_null() for name in self.conditions))
         self._drop(pl.col("resp").is_null() & lacks, "neither a response nor a condition")
 
+    def take_window(self) -> None:
+        """One that `read_trials` applied. If it ends before the deadline, misses lie outside it."""
+        model, own = self.model, [self._own_limit(name) for name in WINDOW]
+        if model.trimmed is False or own == [None, None]:
+            return
+        given = model.trimmed or (None, None)
+        earliest, latest = _tighter(max, given[0], own[0]), _tighter(min, given[1], own[1])
+        if (earliest, latest) != given:
+            self._model("Only a window of times was kept", trimmed=(earliest, latest))
+        can_be_go_no_go = self.is_go_no_go or self.trials["resp"].drop_nulls().n_unique() < 2
+        if isinstance(latest, float) and not (can_be_go_no_go or isinstance(model.deadline, str)):
+            ends_first = latest < model.deadline if model.deadline else self._reaches(latest)
+            if ends_first:
+                self._drop(pl.col("resp").is_null(), "no response within the window")
+
+    def _own_limit(self, column: str) -> float | str | None:
+        if column not in self.trials.columns:
+            return None
+        return float(self.trials[column][0]) if self.trials[column].n_unique() == 1 else column
+
+    def _reaches(self, limit: float) -> bool:
+        return not (self.has_few_times or edges.ends_before(self.times, limit))
+
     def check_limits(self) -> None:
         if not self.is_answered.any():
             raise DataError("No trial has a response before the deadline. That is in seconds.")
@@ -129,10 +163,10 @@ class _Study:
             if model.deadline is None and self._is_deadline(last, np.array([first])):
                 self._model(f"{cause}, so they count as missed", deadline=self._just_after(last))
             elif count > FEW_MISSED * len(times):
-                raise DataError(f"{cause}. {PILE_REMEDY}")
+                raise DataError(f"{cause}. {PILE_REMEDY}", *DEADLINES)
         if not self.has_few_times and (time := edges.pile_anywhere(self.times)):
             raise DataError(
-                f"{(times == time).sum():,} trials pile up at {time:g} s. {PILE_REMEDY}"
+                f"{(times == time).sum():,} trials pile up at {time:g} s. {PILE_REMEDY}", *DEADLINES
             )
 
     def find_withheld(self) -> None:
@@ -146,7 +180,8 @@ class _Study:
         if model.deadline is None:
             raise DataError(
                 f"Every response is '{seen[0]}', and {(~is_answered).sum():,} trials have none, as "
-                "in a go/no-go task. Give the model the `deadline` at which a trial ended."
+                "in a go/no-go task. Give the model the `deadline` at which a trial ended.",
+                {"deadline": "SECONDS"},
             )
         possible = [] if model.responses is None else np.asarray(model.responses).tolist()
         if model.stimulus and not possible:
@@ -192,7 +227,8 @@ class _Study:
             raise DataError(
                 f"{count:,} trials have no response{when}, and the others show no one deadline. "
                 "Give the model its `deadline`, in seconds or as a column. If they were lost and "
-                "not missed, give deadline=False to leave them out."
+                "not missed, give deadline=False to leave them out.",
+                *DEADLINES,
             )
 
     def _refuse_early_misses(self) -> None:
@@ -278,7 +314,10 @@ class _Study:
             raise DataError(
                 f"{cause}, short of the model's limit. If the deadline differed, give it as a "
                 f"column. If slower trials were removed, give trimmed={(earliest, within)}. If "
-                "neither, give trimmed=False."
+                "neither, give trimmed=False.",
+                {"deadline": "COLUMN"},
+                {"trimmed": [earliest, within]},
+                {"trimmed": False},
             )
         self.notes = [note for note in self.notes if not note.startswith("The times end")]
         self._model(f"{cause}, as if slower ones were removed", trimmed=(earliest, within))

@@ -84,6 +84,7 @@ def decode(table: Table, coding: Coding, zeros: Labels, ones: Labels) -> pl.Seri
             f"is not known to be {one.option} or {zero.option}. "
             f"List it in {one.option} or in {zero.option}, or empty such cells."
         )
+        remedies = [{one.option: "LABELS", zero.option: "LABELS"}]
     else:
         codes = _recognise(labels, table.headers[coding.role], coding)
         problem = (
@@ -91,9 +92,11 @@ def decode(table: Table, coding: Coding, zeros: Labels, ones: Labels) -> pl.Seri
             f"Set {one.option} to the labels that mean {one.option}, with commas between them. "
             f"The labels are {_quoted(labels)}."
         )
+        remedies = [{one.option: x} for x in (labels if len(labels) == 2 else ["LABELS"])]
         if coding is VOICING:
             problem += " To compare them as they are, set contrast to this column."
-    table.refuse(~typed.is_in(list(codes)), coding.role, problem)
+            remedies.append({"contrast": table.headers[coding.role]})
+    table.refuse(~typed.is_in(list(codes)), coding.role, problem, *remedies)
     return typed.replace_strict(codes, return_dtype=pl.Int64)
 
 

@@ -1,8 +1,10 @@
 """What a column is called, and whether its cells are labels, numbers or missing."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
 
 import polars as pl
 
@@ -10,10 +12,18 @@ from .labels import find_slip, spelling
 
 NO_LABEL = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "--undefined--"]  # the last is Praat's
 NO_NUMBER = [*map(str.lower, NO_LABEL), "none", "null", ".", "-", "?", "[]"]  # in any case
+LISTED = 20  # headers in a message
 
 
 class DataError(ValueError):
-    """Data that cannot be read without guessing. The message says where, and what to do."""
+    """Data that cannot be read without guessing. The message says where, and what to do.
+
+    Each of its `remedies` is a set of options that might settle the matter.
+    """
+
+    def __init__(self, message: str, *remedies: Mapping[str, Any]) -> None:
+        super().__init__(message)
+        self.remedies = remedies
 
 
 def refuse_slip(column: pl.Series) -> None:
@@ -35,10 +45,17 @@ def find_column(columns: Sequence[str], wanted: str, where: str = "the data") ->
     named = {loose(c): c for c in columns if c}
     near = get_close_matches(loose(wanted), named, n=1)
     remedy = f"Did you mean '{named[near[0]]}'?" if near else "Say which column to use for it."
-    listed = ", ".join(f"'{c[:40]}'" for c in list(named.values())[:40])
-    raise DataError(f"{where} has no column '{wanted}'. {remedy} It has {listed}.")
+    raise DataError(f"{where} has no column '{wanted}'. {remedy} It has {some_of(columns)}.")
 
 
+def some_of(headers: Sequence[str]) -> str:
+    """The first few, in quotation marks."""
+    named = [header for header in headers if header]
+    more = f" and {len(named) - LISTED} more" * (len(named) > LISTED)
+    return ", ".join(f"'{header[:40]}'" for header in named[:LISTED]) + more
+
+
+@lru_cache(maxsize=10_000, typed=True)
 def loose(header: object) -> str:
     return re.sub(r"[\s_.]", "", spelling(header)).casefold()
 

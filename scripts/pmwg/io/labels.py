@@ -31,7 +31,11 @@ def levels(labels: pl.Series) -> list[Any]:
     distinct = labels.drop_nulls().unique()
     if distinct.dtype.is_numeric():
         return distinct.sort().to_list()
-    return sorted(distinct, key=lambda label: _natural(str(label)))
+    return in_natural_order(distinct)
+
+
+def in_natural_order[T](labels: Iterable[T]) -> list[T]:
+    return sorted(labels, key=lambda label: _natural(str(label)))
 
 
 def _natural(label: str) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ from .columns import loose
 from .tables import Table
 
 MISSED_WORDS = ["timeout", "timedout", "tooslow", "toolate", "noresponse", "noresp", "missed"]
+NULLS = ["None", "null"]  # as Python and JavaScript write it
 NEVER_TIMED = 3  # a response with this many trials, none of which has a time, marks a miss
 
 RIGHT, WRONG = ["correct", "right"], ["error", "incorrect", "wrong"]
@@ -77,6 +78,21 @@ def blank_untimed(table: Table) -> Table:
     return table.with_columns(pl.when(is_kept).then("rt").alias("rt")).typed()
 
 
+def blank_nulls(table: Table) -> Table:
+    """Empty a response that is a program's word for none, unless its times are like any other's.
+
+    OpenSesame gives a missed trial the response None, and the deadline for its time.
+    """
+    resp, rt = table.frame["resp"], table.frame["rt"]
+    for word in NULLS if resp.dtype == pl.String else []:
+        is_word = resp.eq_missing(word)
+        if is_word.any() and not is_word.all():
+            own, slow = rt.filter(is_word).quantile(0.5), rt.filter(~is_word).quantile(0.9)
+            if own is None or (slow is not None and own > slow):
+                table = table.with_columns(pl.when(~is_word).then("resp").alias("resp")).typed()
+    return table
+
+
 def accuracy_by_header(header: str) -> str | None:
     """'correct' or 'error', for a header such as acc, Error or key_resp.corr."""
     ending = loose(header.rpartition(".")[2])
@@ -95,7 +111,9 @@ def as_accuracy(table: Table, meaning: str | None) -> Table:
     given = table.frame["resp"].cast(pl.String).str.to_lowercase()
     resp = given.replace_strict(known, default=None, return_dtype=pl.String)
     problem = "is neither 1 nor 0. If it marks a missed trial, name it in `missed`."
-    table.refuse(resp.is_null() & given.is_not_null(), "resp", problem)
+    is_other = resp.is_null() & given.is_not_null()
+    others = table.frame["resp"].filter(is_other).unique(maintain_order=True).head(3).to_list()
+    table.refuse(is_other, "resp", problem, {"missed": others})
     return table.with_columns(resp)
 
 

@@ -7,12 +7,23 @@ from typing import Self
 
 import polars as pl
 
+from . import roles, selection
 from .columns import DataError, as_label, as_number, find_column, loose, trimmed
 from .labels import find_slip
-from .sources import Source, read_sheet
+from .selection import Relabelling
+from .sources import Sheet, Source, read_sheet
 
 MAX_SUBJECTS = 5_000
-LEFT_OUT = pl.Schema({"row": pl.Int64, "column": pl.String, "reason": pl.String})
+LEFT_OUT = pl.Schema({"file": pl.String, "row": pl.Int64, "column": pl.String, "reason": pl.String})
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a reader says of their files, whatever is to be fitted."""
+
+    where: str | None = None
+    labels: Relabelling | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -20,20 +31,23 @@ class Table:
     """Clean rows that remember where they came from."""
 
     frame: pl.DataFrame
-    name: str  # of the file
+    name: str  # of the file, the folder or the pattern
     headers: Mapping[str, str]  # what the file calls each column of the frame
-    rows: pl.Series  # each row's number in the file, as a spreadsheet shows it
-    left_out: pl.DataFrame  # row, column, reason: one line for each row that was dropped
+    origins: pl.DataFrame  # each row's `file`, and its `row` there as a spreadsheet numbers it
+    left_out: pl.DataFrame  # file, row, column, reason: one line for each row that was dropped
     labels: Collection[str]
     numbers: Collection[str]
+    lacking: Mapping[str, str]  # for a header that some files lack, the first of them
 
-    def refuse(self, where: pl.Expr | pl.Series, column: str, problem: str) -> None:
+    def refuse(
+        self, where: pl.Expr | pl.Series, column: str, problem: str, *remedies: Mapping
+    ) -> None:
         """Raise a DataError about the first row at which `where` holds, if there is one."""
         found = self._mask(where).arg_true()
         if len(found):
-            place = f"{self.name}, column '{self.headers[column]}', row {self.rows[found[0]]}"
-            value = self.frame[column][found[0]]
-            raise DataError(f"{place}: '{'' if value is None else value}' {problem}")
+            (file, row), value = self.origins.row(found[0]), self.frame[column][found[0]]
+            place = f"{file}, column '{self.headers[column]}', row {row}"
+            raise DataError(f"{place}: '{'' if value is None else value}' {problem}", *remedies)
 
     def leave_out(self, where: pl.Expr | pl.Series, column: str, reason: str) -> Self:
         """Drop the rows at which `where` holds, and record why."""
@@ -42,13 +56,33 @@ class Table:
             return self
         if mask.all():
             self.refuse(mask, column, f"is {reason}, and no usable row is left. Check the column.")
-        record = {"row": self.rows.filter(mask), "column": self.headers[column], "reason": reason}
+        return self._without(mask, self.headers[column], reason).typed()
+
+    def keep(self, where: str) -> Self:
+        """Drop the rows of which an SQL condition is not true, and record that."""
+        is_kept = selection.holds(self, where)
+        if not is_kept.any():
+            raise DataError(f"{self.name}: no row has {where}. Check the condition.")
+        return self._without(~is_kept, where, "not true")
+
+    def _without(self, mask: pl.Series, subject: str, reason: str) -> Self:
+        record = self.origins.filter(mask).with_columns(
+            column=pl.lit(subject), reason=pl.lit(reason)
+        )
         return replace(
             self,
             frame=self.frame.filter(~mask),
-            rows=self.rows.filter(~mask),
-            left_out=pl.concat([self.left_out, pl.DataFrame(record)]).sort("row"),
-        ).typed()
+            origins=self.origins.filter(~mask),
+            left_out=pl.concat([self.left_out, record]).sort("file", "row"),
+        )
+
+    def column(self, name: str) -> str:
+        """The frame's name for a column that every file must have, from that or from its header."""
+        by_header = {header: column for column, header in self.headers.items()}
+        is_ours = name in self.frame.columns and name not in by_header
+        column = name if is_ours else by_header[find_column(list(by_header), name, self.name)]
+        roles.refuse_lacking(self.lacking, self.headers.get(column, column))
+        return column
 
     def with_columns(self, *columns: pl.Expr | pl.Series) -> Self:
         return replace(self, frame=self.frame.with_columns(*columns))
@@ -57,6 +91,7 @@ class Table:
         """Drop the rows that have no value in one of these columns."""
         for wanted in columns:
             column = find_column(self.frame.columns, wanted, self.name)
+            roles.refuse_lacking(self.lacking, self.headers.get(column, column))
             self = self.leave_out(pl.col(column).is_null(), column, "missing")
         return self
 
@@ -79,8 +114,10 @@ class Table:
 
     def tally(self) -> pl.DataFrame:
         """What was left out, in short: column, reason, count and the first few row numbers."""
-        first = pl.col("row").head(5).cast(pl.String).str.join(", ")
-        rows = pl.when(pl.len() > 5).then(first + ", …").otherwise(first)
+        is_joined = (self.left_out["file"] != self.name).any()
+        row, most = (pl.format("{} of {}", "row", "file"), 2) if is_joined else (pl.col("row"), 5)
+        first = row.head(most).cast(pl.String).str.join(", ")
+        rows = pl.when(pl.len() > most).then(first + ", …").otherwise(first)
         groups = self.left_out.group_by("column", "reason", maintain_order=True)
         return groups.agg(count=pl.len(), rows=rows)
 
@@ -128,37 +165,60 @@ def read_table(
 def read_cells(
     source: Source,
     *,
-    labels: Mapping[str, str],
+    labels: Mapping[str, str | None],
     numbers: Mapping[str, str],
     optional: Collection[str] = (),
+    reading: Reading | None = None,
 ) -> Table:
-    """As `read_table`, but a file's cells are still text, and only empty rows are left out."""
-    wanted = {**labels, **numbers}
-    name, headers, cells, first_row, is_file = read_sheet(source, list(wanted.values()))
-    known = {loose(header) for header in headers}
-    places = {
-        new: headers.index(find_column(headers, header, name))
-        for new, header in wanted.items()
-        if new not in optional or loose(header) in known
-    }
+    """As `read_table`, but a file's cells are still text, and no row is left out for a gap.
+
+    The first of the `labels` is the person, for whom a folder's files need no column.
+    """
+    reading, role = reading or Reading(), next(iter(labels))
+    wanted = {new: header for new, header in {**labels, **numbers}.items() if header}
+    sheet = read_sheet(source, list(wanted.values()), reading.encoding)
+    sheet = _without_empty_rows(sheet)
+    if sheet.is_joined and labels[role] in (role, None):
+        sheet, header = roles.with_people(sheet, role, is_by_file=labels[role] is None)
+        wanted = {role: header} | {new: name for new, name in wanted.items() if new != role}
+    known = {loose(header) for header in sheet.headers}
+    wanted = {new: h for new, h in wanted.items() if new not in optional or loose(h) in known}
+    roles.refuse_absent(sheet, {new: h for new, h in wanted.items() if loose(h) not in known}, role)
+
+    headers = sheet.headers
+    places = {new: headers.index(find_column(headers, h, sheet.name)) for new, h in wanted.items()}
+    for place in places.values():
+        roles.refuse_lacking(sheet.lacking, headers[place])
     for place, header in enumerate(headers):
         if header and place not in places.values():
-            new = "_".join(header.lower().split()) if is_file else header
+            new = "_".join(header.lower().split()) if sheet.is_file else header
             new = header if new in headers else new  # 'A' beside 'a' stays 'A'
-            while new in places or new in wanted:
+            while new in places or new in labels or new in numbers:
                 new += "_2"
             places[new] = place
 
-    frame = pl.DataFrame({new: trimmed(cells.to_series(at)) for new, at in places.items()})
-    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    if not filled.any():
-        raise DataError(f"{name} has no rows below its header. Check that it was saved whole.")
-    return Table(
-        frame.filter(filled),
-        name,
+    table = Table(
+        pl.DataFrame({new: sheet.cells.to_series(at) for new, at in places.items()}),
+        sheet.name,
         headers={new: headers[at] for new, at in places.items()},
-        rows=filled.arg_true().cast(pl.Int64) + first_row,
+        origins=sheet.origins,
         left_out=pl.DataFrame(schema=LEFT_OUT),
         labels=tuple(labels),
         numbers=tuple(numbers),
+        lacking=sheet.lacking,
     )
+    table = table.keep(reading.where) if reading.where else table
+    return table.with_columns(*selection.relabelled(table, reading.labels or {}))
+
+
+def _without_empty_rows(sheet: Sheet) -> Sheet:
+    """With every cell trimmed, too. A row is empty if its named columns are."""
+    cells = pl.DataFrame(trimmed(column) for column in sheet.cells[:, : len(sheet.headers)])
+    named = [column for column, header in zip(cells, sheet.headers, strict=True) if header]
+    filled = pl.select(pl.any_horizontal(column.is_not_null() for column in named)).to_series()
+    origins = sheet.origins.filter(filled)
+    if empty := set(sheet.origins["file"].unique()) - set(origins["file"].unique()):
+        raise DataError(
+            f"{min(empty)} has no rows below its header. Check that it was saved whole."
+        )
+    return sheet._replace(cells=cells.filter(filled), origins=origins)

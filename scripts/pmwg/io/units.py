@@ -35,11 +35,11 @@ class TimeScale:
         middle = np.nanquantile(given, 0.5, method="lower")
         median, otherwise = (self._converted(middle, u) for u in (unit, _other(unit)))
         if not self.least_median <= median <= self.greatest_median:
-            remedy = f"Convert the column to {NAMES[self.unit]}."
+            remedy, options = f"Convert the column to {NAMES[self.unit]}.", []
             if self.least_median <= otherwise <= self.greatest_median:
-                remedy = f"Set unit to '{_other(unit)}'."
+                remedy, options = f"Set unit to '{_other(unit)}'.", [{"unit": _other(unit)}]
             problem = f"is not credible in {unit}: the median would be {median:.3g} {self.unit}."
-            table.refuse(~self.is_credible(pl.lit(times)), column, f"{problem} {remedy}")
+            table.refuse(~self.is_credible(pl.lit(times)), column, f"{problem} {remedy}", *options)
         return times
 
     def _converted(self, times: np.ndarray, unit: str) -> np.ndarray:

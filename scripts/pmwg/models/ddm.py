@@ -114,7 +114,9 @@ class DDM(Process):
         if len(responses) != 2:
             raise DataError(
                 f"The DDM has two responses, not {responses}. If one marks a missed trial, name it "
-                "in `missed` when you read the trials. If not, use the LBA."
+                "in `missed` when you read the trials. If not, use the LBA.",
+                {"missed": "LABEL"},
+                {"model": "LBA"},
             )
         if accuracy_order(responses) == responses and design.codings["z"].parameters:
             raise DataError(

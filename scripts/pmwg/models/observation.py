@@ -223,5 +223,5 @@ def _refuse_outside(rt: np.ndarray, is_outside: np.ndarray, allowed: float) -> N
     if len(outside := np.flatnonzero(is_outside)) > allowed:
         raise DataError(
             f"Trial {outside[0] + 1}, at {rt[outside[0]]:g} s, is one of {len(outside):,} outside "
-            "`trimmed`. That option says what was removed, and removes nothing: drop them first."
+            "`trimmed`. That option says what was removed, and removes nothing: `window` does both."
         )

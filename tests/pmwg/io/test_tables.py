@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from scripts.pmwg.io import sources, tables
+from scripts.pmwg.io import tables
 from scripts.pmwg.io.columns import DataError, find_column
+from scripts.pmwg.io.formats import grid
 from scripts.pmwg.io.labels import levels
 from scripts.pmwg.io.tables import read_table
 from scripts.pmwg.io.trials import read_trials, trial_table
@@ -79,7 +80,7 @@ def test_workbook_keeps_labels_digits_and_row_numbers(tmp_path):
     rows += [[7, 0.5, 2.0], [7, None, 1]]
     table = trial_table(workbook(tmp_path / "a.XLSX", notes=[["subject"]], empty=[], data=rows))
     assert table.frame.rows() == [("007", 0.855883114586048, 1), ("7", 0.5, 2)]
-    assert table.left_out.rows() == [(7, "RT", "missing")]
+    assert table.left_out.drop("file").rows() == [(7, "RT", "missing")]
 
 
 def test_two_sheets_of_trials_are_ambiguous(tmp_path):
@@ -212,7 +213,7 @@ def test_blog_trials():
 
 def test_unusable_trials_are_counted_by_their_rows_in_the_file(save):
     path = save(f"Title\n{TEXT}\ns2,NA,1,1\nNA,0.5,1,1\ns2,0,1,1\ns2,-1,1,1\ns2,inf,1,1\n")
-    assert trial_table(path).left_out.rows() == [
+    assert trial_table(path).left_out.drop("file").rows() == [
         (7, "rt", "missing"),
         (8, "subject", "missing"),
         (9, "rt", "zero or negative"),
@@ -226,7 +227,7 @@ def test_unusable_trials_are_counted_by_their_rows_in_the_file(save):
 def test_a_missed_trial_stays_but_a_row_of_totals_does_not(save):
     table = trial_table(save("subject,rt,resp\n1,0.5,1\n1,,\n2,0.6,2\n2,1.5,\nMean,0.55,\n"))
     assert table.frame.rows() == [(1, 0.5, 1), (1, None, None), (2, 0.6, 2), (2, 1.5, None)]
-    assert table.left_out.rows() == [(6, "resp", "missing")]
+    assert table.left_out.drop("file").rows() == [(6, "resp", "missing")]
 
 
 def test_a_page_can_require_further_columns(save):
@@ -309,7 +310,7 @@ def test_unreadable_files_are_named(save, tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_SUBJECTS"])
 def test_limits(save, monkeypatch, limit):
     size = len(TEXT.encode()) if limit == "MAX_BYTES" else 3
-    module = tables if limit == "MAX_SUBJECTS" else sources
+    module = tables if limit == "MAX_SUBJECTS" else grid
     monkeypatch.setattr(module, limit, size)
     assert_frame_equal(read_trials(save(TEXT)), CLEAN)
     monkeypatch.setattr(module, limit, size - 1)
