@@ -10,7 +10,7 @@ from scripts import calibration, replicates, stan, vowels, words
 from scripts.durations import read_durations
 from scripts.replicates import vowel_study, word_study
 from scripts.replicates.runner import RANKED
-from scripts.report.vowel_study import Study
+from scripts.report.tokens.study import Study
 
 
 def long_chain(cells: pl.DataFrame, seed: int) -> xr.DataTree:

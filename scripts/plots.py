@@ -1,6 +1,9 @@
-"""Plots that several pages draw: the half-eye, recovery, predicted quantiles, and power."""
+"""Plots that several pages draw: half-eyes, traces, recovery, predicted quantiles, and power."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,6 +22,8 @@ from plotnine import (
     geom_segment,
     geom_text,
     ggplot,
+    guide_legend,
+    guides,
     labs,
     scale_colour_manual,
     scale_shape_manual,
@@ -29,10 +34,17 @@ from plotnine import (
     scale_y_log10,
     theme,
 )
+from wcwidth import wcswidth
 
-from scripts.style import BLUE, GREY, RED, SKY
+from scripts.lettering import wrapped
+from scripts.pmwg.diagnostics import elements, slowness
+from scripts.style import BLUE, GREY, RED, SKY, scale_color_discrete, scale_fill_discrete
 
 COVERED = pl.col("truth").is_between("q5", "q95")
+LETTERS = 66  # that fit across a figure
+LINE = 0.18  # inches
+TALLEST = 24
+MOST_TRACES, TRACED_DRAWS = 18, 250
 
 
 def long(draws: xr.DataArray) -> pl.DataFrame:
@@ -43,6 +55,84 @@ def long(draws: xr.DataArray) -> pl.DataFrame:
 def few_ticks(most: int) -> Callable[[tuple[float, float]], list[float]]:
     """Axis breaks that fit a narrow panel."""
     return lambda limits: list(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(*limits))
+
+
+def panels(
+    labels: pl.Series, height: float, columns: int = 3, above: float = 0, scales: Any = "fixed"
+) -> list[Any]:
+    """A panel for each label of this column, so many inches high, and a figure that holds them.
+
+    A long label takes several lines. `above` is the room for a key.
+    """
+    distinct = labels.unique()
+    columns = min(columns, len(distinct))
+    heading = partial(wrapped, width=LETTERS // columns)
+    lines = max(heading(label).count("\n") for label in distinct)
+    total = 0.8 + above + (height + LINE * lines) * math.ceil(len(distinct) / columns)
+    return [
+        facet_wrap(labels.name, ncol=columns, scales=scales, labeller=lambda x: heading(x)),
+        theme(figure_size=(7, min(total, TALLEST))),
+    ]
+
+
+def key(labels: pl.Series, *aesthetics: str) -> list[Any]:
+    """A legend of these labels in as many columns as fit, for "colour", "fill" or "shape"."""
+    shapes = partial(scale_shape_manual, list("o^sDv<>pXh"))
+    scales: dict[str, Any] = {
+        "colour": scale_color_discrete,
+        "fill": scale_fill_discrete,
+        "shape": shapes,
+    }
+    legend = guide_legend(ncol=_key_columns(labels), byrow=True)
+    return [
+        *(
+            scales[name](name="", labels=lambda breaks: list(map(_in_key, breaks)))
+            for name in aesthetics
+        ),
+        guides(**dict.fromkeys(aesthetics, legend)),
+    ]
+
+
+def key_height(labels: pl.Series) -> float:
+    """In inches."""
+    lines = 1 + max(_in_key(label).count("\n") for label in labels.unique())
+    return (0.08 + LINE * lines) * math.ceil(labels.n_unique() / _key_columns(labels))
+
+
+def _in_key(label: object) -> str:
+    return wrapped(label, LETTERS, lines=2)
+
+
+def _key_columns(labels: pl.Series) -> int:
+    widest = max(wcswidth(line) for x in labels.unique() for line in _in_key(x).split("\n"))
+    return max(min(LETTERS // (widest + 5), labels.n_unique()), 1)
+
+
+def traces(*variables: xr.DataArray) -> ggplot:
+    """Each chain's path through these variables of a posterior, as in `fit.posterior["theta_mu"]`.
+
+    Of more than 18 quantities it shows those that move most slowly.
+    """
+    labels, blocks = zip(*map(elements, variables), strict=True)
+    names, values = np.concat(labels), np.concat(blocks)
+    shown = np.sort(np.argsort(-slowness(values), kind="stable")[:MOST_TRACES])
+    step = math.ceil(values.shape[2] / TRACED_DRAWS)
+    coords = {
+        "quantity": names[shown],
+        "chain": [str(chain + 1) for chain in range(values.shape[1])],
+        "draw": np.arange(1, values.shape[2] + 1, step),
+    }
+    rows = long(xr.DataArray(values[shown, :, ::step], coords, name="value"))
+    rows = rows.cast({"quantity": pl.Enum(names[shown].tolist())})
+    return (
+        ggplot(rows, aes("draw", "value", colour="chain"))
+        + geom_line(size=0.25, alpha=0.8)
+        + panels(rows["quantity"], height=1.15, above=0.4, scales="free_y")
+        + scale_x_continuous(breaks=few_ticks(3))
+        + scale_y_continuous(breaks=few_ticks(3))
+        + guides(colour=guide_legend(override_aes={"size": 1.5}))
+        + labs(x="Draw", y="", colour="Chain")
+    )
 
 
 def half_eye(
@@ -81,10 +171,15 @@ def half_eye(
         + geom_point(data=pl.DataFrame(bars), size=2.5, fill="white", stroke=0.8)
         + scale_size_identity()
         + scale_y_continuous(
-            breaks=[-place for place in range(len(groups))], labels=[str(g[y][0]) for g in groups]
+            breaks=[-place for place in range(len(groups))],
+            labels=[_beside_axis(group[y][0]) for group in groups],
         )
         + labs(x=x, y="", fill=fill or "")
     )
+
+
+def _beside_axis(label: object) -> str:
+    return "\n".join(wrapped(line, LETTERS // 2, lines=2) for line in str(label).split("\n"))
 
 
 def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = None) -> ggplot:
@@ -114,16 +209,15 @@ def recovery(summary: pl.DataFrame, by: str | None = None, ncol: int | None = No
 
 def quantile_check(check: pl.DataFrame) -> ggplot:
     """`vowels.predictive_check`, `in_words`: observed quantiles over the predicted bands."""
-    rows = (check["context"].n_unique() + 1) // 2
+    room = key_height(check["voicing"])
     return (
         ggplot(check, aes("percent", "ms", colour="voicing", fill="voicing", shape="voicing"))
         + geom_ribbon(aes(ymin="low", ymax="high"), colour="none", alpha=0.3)
         + geom_point(size=2)
-        + facet_wrap("context", ncol=2, scales="free_y")
-        + scale_shape_manual(list("o^sDv<>pXh"))
+        + panels(check["context"], height=2.1, columns=2, above=room, scales="free_y")
+        + key(check["voicing"], "colour", "fill", "shape")
         + scale_x_continuous(breaks=check["percent"].unique().sort().to_list())
-        + labs(x="Quantile (%)", y="Vowel duration (ms)", colour="", fill="", shape="")
-        + theme(figure_size=(7, min(1.2 + 2.1 * rows, 24)))
+        + labs(x="Quantile (%)", y="Vowel duration (ms)")
     )
 
 

@@ -1,6 +1,8 @@
 """From either sampler's draws to tidy frames: summaries, truth beside estimate, and predictions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -72,6 +74,45 @@ def beside(observed: pl.DataFrame, replicated: pl.DataFrame, value: str) -> pl.D
     keys, limits = observed.drop(value).columns, {"low": 0.05, "predicted": 0.5, "high": 0.95}
     bands = {name: pl.col(value).quantile(p, "linear") for name, p in limits.items()}
     return observed.join(replicated.group_by(keys).agg(**bands), keys, maintain_order="left")
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Some observed statistics, and the same in each `replica` of the data."""
+
+    observed: pl.DataFrame
+    replicated: pl.DataFrame
+    value: str
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return beside(self.observed, self.replicated, self.value)
+
+    @property
+    def inside(self) -> int:
+        """How many of the observed values lie in their bands."""
+        return self.table.select(self._is_inside.sum()).item()
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether over a fifth lie outside, and more than do in 19 replicas out of 20.
+
+        The statistics are correlated, so only the replicas can say how many is too many.
+        """
+        keys = self.observed.drop(self.value).columns
+        judged = self.replicated.join(self.table.drop(self.value), keys)
+        by_replica = judged.group_by("replica").agg(inside=self._is_inside.mean())["inside"]
+        share = self.inside / len(self.table)
+        return bool(share < min(0.8, np.quantile(by_replica, 0.05)))
+
+    @property
+    def errors(self) -> pl.Series:
+        """How far each observed value is from its prediction, as a share of that."""
+        return (self.table[self.value] / self.table["predicted"] - 1).abs()
+
+    @property
+    def _is_inside(self) -> pl.Expr:
+        return pl.col(self.value).is_between("low", "high")
 
 
 def _posterior(draws: Draws) -> xr.Dataset:

@@ -16,6 +16,7 @@ from plotnine import (
     theme_set,
 )
 
+from scripts import lettering
 from scripts.prose import Prose, text  # noqa: F401 (pages take them from here too)
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -51,11 +52,18 @@ class scale_fill_ordinal(scale_fill_discrete):
     pass
 
 
+class _Theme(theme_minimal):
+    def apply(self) -> None:
+        """The last step in drawing a plot."""
+        super().apply()
+        lettering.add_fonts(self.figure)
+
+
 def use_theme() -> None:
     """Give every later plot the compendium's theme. Write symbols in Unicode: `$` is literal."""
     mpl.rcParams["text.parse_math"] = False
     theme_set(
-        theme_minimal(base_size=12, base_family="DejaVu Sans")
+        _Theme(base_size=12, base_family=lettering.FAMILY)
         + theme(
             figure_size=(7, 4),
             text=element_text(color=INK),

@@ -13,6 +13,7 @@ from ._numerics.mixing import has_mixed, rhat_and_ess, shortfalls
 SCREENED = 12  # quantities that are looked at after every block
 PATIENCE = 4000  # sweeps of sampling before a fit may be given up as hopeless
 STANDING_OUT = 5  # a subject is named if their ESS is this many times less than the median
+RESUME = "The draws are in this error's `fit`: pass it as `resume` with a higher `limit`."
 
 
 class ConvergenceError(RuntimeError):
@@ -139,8 +140,7 @@ class StoppingRule:
         if worst := shortfalls(diagnose(fit), self.rhat, self.ess):
             message += f"R-hat must be at most {self.rhat}, and each ESS at least {self.ess}. "
             message += f"Worst: {worst}. {_advice(fit)} "
-        remedy = "The draws are in this error's `fit`: pass it as `resume` with a higher `limit`."
-        return message + remedy
+        return message + RESUME
 
 
 def _advice(fit: xr.DataTree) -> str:

@@ -13,10 +13,15 @@ A page begins with these two chunks, the first tagged `parameters`:
     file = report.source(data)   # the reader's file, or None on the site
     trials = pmwg.read_trials(file) if file else simulated
 
-In a report, code is folded, links to other pages become text, and links to `data/results` lead to
-its own tables. Prose for the site alone goes in `::: {.content-hidden when-meta="report"}`.
+In a report, code is folded, links to other pages become text, and links to `data/results` hold its
+own tables. Prose for the site alone goes in `::: {.content-hidden when-meta="report"}`.
 """
 
-from scripts.report.page import Stopped, account, listed, source
+from scripts.report.interval import Interval
+from scripts.report.messages import Stopped, converging
+from scripts.report.options import whole_number
+from scripts.report.page import account, begin_if, end_if, figure, listed, quantile_fit, source
+from scripts.report.record import keep_draws, record
 
-__all__ = ["Stopped", "account", "listed", "source"]
+__all__ = ["Interval", "Stopped", "account", "begin_if", "converging", "end_if", "figure"]
+__all__ += ["keep_draws", "listed", "quantile_fit", "record", "source", "whole_number"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scripts.report import options
 from scripts.report.folder import OUTPUT, make
-from scripts.report.page import Stopped
+from scripts.report.messages import EXPECTED, explain
 
 
 def main(arguments: list[str]) -> None:
@@ -33,8 +33,8 @@ def main(arguments: list[str]) -> None:
             name, value = match.groups()
             parameters[name] = options.from_text(value, known.get(name))
         print(f"The report is {make(Path(page), parameters, given.output, for_quarto)}")
-    except (Stopped, OSError, ValueError) as error:
-        sys.exit(str(error))
+    except EXPECTED as error:
+        sys.exit(explain(error))
 
 
 if __name__ == "__main__":

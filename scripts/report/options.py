@@ -6,7 +6,9 @@ default is text stays as it was typed, and in the others only a plain number bec
 """
 
 import ast
+import math
 import re
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -38,6 +40,31 @@ def from_yaml(text: str, defaults: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise ValueError("A file of options needs a line `NAME: VALUE` for each.")
     return {name: _value(value, defaults.get(name)) for name, value in parsed.items()}
+
+
+def as_typed(options: Mapping[str, Any]) -> str:
+    """The words of a shell's command that give these options."""
+    return " ".join(f"-P {quoted(f'{name}:{_text(value)}')}" for name, value in options.items())
+
+
+def quoted(word: str) -> str:
+    """In double quotation marks where those will do, since a value may hold single ones."""
+    if shlex.quote(word) == word or re.search(r"""["$`\\]|!(?!=)""", word):
+        return shlex.quote(word)
+    return f'"{word}"'
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    flow: dict[str, Any] = {"default_flow_style": True, "sort_keys": False, "width": math.inf}
+    return yaml.safe_dump([value], allow_unicode=True, **flow).strip()[1:-1]
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not (isinstance(value, int | float) and value >= least and value % 1 == 0):
+        raise ValueError(f"Set {name} to a whole number of at least {least}, not {value}.")
+    return int(value)
 
 
 def _parse(text: str) -> Any:

@@ -47,25 +47,34 @@ def own_ratios(parameters: xr.Dataset, frame: pl.DataFrame) -> xr.DataArray:
     return ratio.rename("ratio")
 
 
-def lengthening(ratio: xr.DataArray) -> pl.DataFrame:
-    """Draws of ratios as per cent longer: the labels, then median, q5 and q95."""
-    limits = (100 * (ratio - 1)).quantile([0.5, 0.05, 0.95], ["chain", "draw"])
+def summary_quantiles(width: float | None) -> dict[str, float]:
+    ends = {"low": 0.5 - width / 2, "high": 0.5 + width / 2} if width else {}
+    return {"median": 0.5, "q5": 0.05, "q95": 0.95} | ends
+
+
+def lengthening(ratio: xr.DataArray, width: float | None = None) -> pl.DataFrame:
+    """Draws of ratios as per cent longer: the labels, then median, q5 and q95.
+
+    A central interval of another `width`, such as 0.95, follows as low and high.
+    """
+    quantiles = summary_quantiles(width)
+    limits = (100 * (ratio - 1)).quantile(list(quantiles.values()), ["chain", "draw"])
     (dim,) = set(ratio.dims) - {"chain", "draw"}
     names = {str(name): label.values.tolist() for name, label in ratio[dim].coords.items()}
-    return pl.DataFrame(names | dict(zip(["median", "q5", "q95"], limits.values, strict=True)))
+    return pl.DataFrame(names | dict(zip(quantiles, limits.values, strict=True)))
 
 
-def differences(ratio: xr.DataArray) -> pl.DataFrame:
+def differences(ratio: xr.DataArray, width: float | None = None) -> pl.DataFrame:
     """Each `context` less each `other` that follows it, in points of per cent.
 
-    The columns after those two are median, q5, q95 and p_positive.
+    The columns after those two are as from `lengthening`, and p_positive.
     """
     labels = ratio["context"].values.tolist()
     percent = 100 * ratio.transpose("context", ...).values.reshape(len(labels), -1)
-    rows = []
+    rows, quantiles = [], summary_quantiles(width)
     for one, other in combinations(range(len(labels)), 2):
         gap = percent[one] - percent[other]
-        limits = np.quantile(gap, [0.5, 0.05, 0.95])
+        limits = np.quantile(gap, list(quantiles.values()))
         rows.append((labels[one], labels[other], *limits, (gap > 0).mean()))
-    figures = dict.fromkeys(["median", "q5", "q95", "p_positive"], float)
+    figures = dict.fromkeys([*quantiles, "p_positive"], float)
     return pl.DataFrame(rows, {"context": str, "other": str} | figures, orient="row")

@@ -11,7 +11,7 @@ from scripts import vowels, words
 from scripts.durations import read_durations
 from scripts.pmwg.io.columns import DataError
 from scripts.report import vowel_prose
-from scripts.report.vowel_study import Study
+from scripts.report.tokens.study import Study
 
 ROW = pl.int_range(pl.len())
 PAIR = pl.col("pair").rank("dense")

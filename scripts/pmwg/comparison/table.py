@@ -23,7 +23,9 @@ LIMITS = ("earliest", "latest", "step")
 type Fitted = xr.DataTree | tuple[Any, ...]  # a fit, or a model with its trials and its fit
 
 
-def compare(fits: Mapping[str, Fitted], *, seed: Seed = 0) -> pl.DataFrame:
+def compare(
+    fits: Mapping[str, Fitted], *, seed: Seed = 0, bayes_factors: bool = True
+) -> pl.DataFrame:
     """A row for each named fit of the same trials, from the greatest evidence to the least.
 
     log_evidence, se: as from `evidence`.
@@ -33,7 +35,8 @@ def compare(fits: Mapping[str, Fitted], *, seed: Seed = 0) -> pl.DataFrame:
     elpd_diff, elpd_diff_se: against the greatest `elpd_loo`.
     high_k: the number of trials whose part of that is unreliable, by its Pareto k.
 
-    For a model that a fit cannot hold, give `(model, trials, fit)`.
+    For a model that a fit cannot hold, give `(model, trials, fit)`. Without `bayes_factors`, there
+    are only the last four columns, and they give the order.
     """
     if isinstance(fits, xr.DataTree) or not isinstance(fits, Mapping) or len(fits) < 2:
         raise ValueError('Give two or more fits by name, as in {"LBA": one, "DDM": other}.')
@@ -50,26 +53,32 @@ def compare(fits: Mapping[str, Fitted], *, seed: Seed = 0) -> pl.DataFrame:
 
     rng, rows, loos = np.random.default_rng(seed), [], []
     for name, arguments in given.items():
-        with _naming(name):
-            found = evidence(*arguments, seed=rng)
-        rows.append(found.select(pl.lit(name).alias("model"), pl.all()))
+        if bayes_factors:
+            with _naming(name):
+                rows.append(evidence(*arguments, seed=rng))
         values = np.asarray(log_likelihood(*arguments)["log_likelihood/rt"])
         loos.append(loo(values.reshape(-1, values.shape[-1]).T))
     rows_in_order = (record["row"] for record in records.values())
     by_trial = np.array([one.elpd[order] for one, order in zip(loos, rows_in_order, strict=True)])
     behind = by_trial - by_trial[by_trial.sum(axis=1).argmax()]
 
-    table = pl.concat(rows)
-    is_best, se = pl.int_range(pl.len()) == pl.col("log_evidence").arg_max(), pl.col("se")
+    table = pl.DataFrame({"model": list(given)})
+    table = table.hstack(_with_bayes_factors(pl.concat(rows))) if bayes_factors else table
     return table.with_columns(
-        log_bayes_factor=pl.col("log_evidence") - pl.max("log_evidence"),
-        log_bayes_factor_se=(se**2 + se.filter(is_best).first() ** 2).sqrt() * ~is_best,
-        probability=softmax(table["log_evidence"].to_numpy()),
         elpd_loo=by_trial.sum(axis=1),
         elpd_diff=behind.sum(axis=1),
         elpd_diff_se=behind.std(axis=1) * np.sqrt(behind.shape[1]),
         high_k=np.array([one.is_unreliable.sum() for one in loos]),
-    ).sort("log_evidence", descending=True)
+    ).sort("log_evidence" if bayes_factors else "elpd_loo", descending=True)
+
+
+def _with_bayes_factors(evidences: pl.DataFrame) -> pl.DataFrame:
+    is_best, se = pl.int_range(pl.len()) == pl.col("log_evidence").arg_max(), pl.col("se")
+    return evidences.with_columns(
+        log_bayes_factor=pl.col("log_evidence") - pl.max("log_evidence"),
+        log_bayes_factor_se=(se**2 + se.filter(is_best).first() ** 2).sqrt() * ~is_best,
+        probability=softmax(evidences["log_evidence"].to_numpy()),
+    )
 
 
 @contextmanager

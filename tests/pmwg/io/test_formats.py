@@ -31,7 +31,9 @@ SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=No
 
 
 def for_r():
-    return CLEAN.to_pandas().astype({"subject": object, "resp": "Int32", "cue": "category"})
+    return CLEAN.to_pandas().astype(
+        {"subject": "category", "resp": "Int32", "cue": "string[python]"}
+    )
 
 
 def write_spss(path):

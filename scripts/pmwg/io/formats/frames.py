@@ -33,9 +33,17 @@ def read_r(path: Path, wanted: Sequence[str], encoding: str | None) -> Grid:
     import pandas as pd
     import rdata
 
+    def data_frame(columns: dict[str, Any], attributes: Any) -> pd.DataFrame:
+        """R's `scale` leaves a column as a matrix."""
+        plain = {
+            k: x[:, 0] if getattr(x, "shape", ())[1:] == (1,) else x for k, x in columns.items()
+        }
+        return rdata.conversion.dataframe_constructor(plain, attributes)
+
+    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "data.frame": data_frame}
     # It warns of each class that it reads as the plain type beneath, such as a tibble.
     with readable_as("R data", path), warnings.catch_warnings(action="ignore"):
-        held = rdata.read_rds(path, default_encoding=encoding or "utf-8")
+        held = rdata.read_rds(path, default_encoding=encoding or "utf-8", constructor_dict=classes)
     things = held if isinstance(held, dict) else {path.stem: held}
     tables = {name: thing for name, thing in things.items() if isinstance(thing, pd.DataFrame)}
     if not tables:

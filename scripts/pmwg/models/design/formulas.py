@@ -38,13 +38,23 @@ def variables(formula: str) -> list[str]:
     return _variables_of(_terms(formula))
 
 
+def crossed(family: Family) -> list[list[str]]:
+    """The names in each term of a family's formula."""
+    return [_variables_of([term]) for term in _terms_of(family)]
+
+
+def group_matrix(family: Family, basis: Factors) -> _Matrix:
+    """The one whose columns are the group's coefficients."""
+    return _Matrix.learn(family.name, _terms_of(family), basis)
+
+
 def code_formula(family: Family, factors: Factors, fitted: Factors | None) -> Coding:
     """Contrasts, centres and scales are those of the `fitted` trials, if these are others."""
-    basis, terms = fitted or factors, _nested(_terms(family.formula or "1"), family.varies_by)
+    basis, terms = fitted or factors, _terms_of(family)
     names = _variables_of(terms)
     between = [name for name in names if basis.is_between(name)]
     own_terms = list(dict.fromkeys(_without(term, between) for term in terms))
-    whole = _Matrix.learn(family.name, terms, basis)
+    whole = group_matrix(family, basis)
     own = _Matrix.learn(family.name, own_terms, basis) if between else whole
 
     condition, first_trial = factors.conditions(_variables_of(own_terms))
@@ -95,6 +105,10 @@ def _terms(formula: str) -> list[Term]:
     if not terms:
         raise ValueError(f"The formula '{formula}' has no terms.")
     return terms
+
+
+def _terms_of(family: Family) -> list[Term]:
+    return _nested(_terms(family.formula or "1"), family.varies_by)
 
 
 def _variables_in(factor: Factor) -> list[str]:

@@ -39,6 +39,7 @@ class Means:
 @dataclass(frozen=True)
 class Design:
     factors: Factors
+    families: dict[str, Family]
     codings: dict[str, Coding]  # by family
     parameters: list[Effect]  # first those that vary between subjects, then the shared ones
     varying: int
@@ -135,7 +136,8 @@ def make_design(
     if not varying:
         raise ValueError("Every parameter is shared. At least one must vary between subjects.")
     ordered = varying + [effect for effect in parameters if effect in alike]
-    return Design(factors, codings, ordered, len(varying), is_adjusted)
+    by_name = {family.name: family for family in families}
+    return Design(factors, by_name, codings, ordered, len(varying), is_adjusted)
 
 
 def _code(family: Family, factors: Factors, fitted: Factors | None) -> Coding:

@@ -1,5 +1,6 @@
 """`vary`: a value for each combination of labels that occurs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def code_cells(family: Family, factors: Factors, fitted: Factors | None) -> Codi
     cells = [{name: labels[name][ranks[name][row]] for name in names} for row in first_row]
 
     def effect(cell: dict[str, Any], by: list[str]) -> Effect:
-        return Effect(_name(family.name, [cell[name] for name in by]), family.name)
+        return Effect(cell_name(family.name, [cell[name] for name in by]), family.name)
 
     def fixed_value(cell: dict[str, Any]) -> float:
         keys = (effect(cell, names).name, effect(cell, within).name, family.name)
@@ -80,7 +81,7 @@ def _labels(factors: Factors, name: str) -> list[Any]:
     return factors.labels(name)
 
 
-def _name(family: str, labels: list[Any]) -> str:
+def cell_name(family: str, labels: Sequence[Any]) -> str:
     """b1 for condition 1, but b_speed, t0_1 and v_2_match."""
     if len(labels) == 1 and isinstance(labels[0], int) and labels[0] >= 0 and family.isalpha():
         return f"{family}{labels[0]}"

@@ -13,7 +13,9 @@ from scripts import vowels, words
 from scripts.durations import Durations
 from scripts.pmwg.io.columns import DataError
 from scripts.pmwg.io.labels import levels
+from scripts.report.interval import Interval
 from scripts.report.options import from_text
+from scripts.vowels.effects import summary_quantiles
 from scripts.words.effects import Posterior, contrast_weights
 from scripts.words.predictors import Typed, read_terms
 
@@ -33,10 +35,11 @@ class Study:
         priors: str | Mapping[str, Any] = "wide",
         slopes: Typed = "all",
         noise: str = "shared",
+        interval: object = 90,
     ) -> None:
         if noise not in ("shared", "speaker"):
             raise ValueError(f"Set noise to 'shared' or 'speaker', not {noise!r}.")
-        self.read, self.levels = read, read.levels
+        self.read, self.levels, self.interval = read, read.levels, Interval.read(interval)
         self.compared = "contrast" if "contrast" in read.columns else "voicing"
         self.tokens = self._labelled_tokens()
         self.model = words.Model(
@@ -60,6 +63,15 @@ class Study:
         labels = {x: ("context", self.comparisons[x].to_list()) for x in ("level", "baseline")}
         return xr.ufuncs.exp(xr.concat(found, "context")).assign_coords(labels).rename("ratio")
 
+    def in_ms(self, posterior: Posterior) -> list[tuple[xr.DataArray, xr.DataArray]]:
+        """For each of the `comparisons`, a typical duration at its baseline and at its level."""
+        at = {level: {self.compared: level, "rate": 0} for level in self.levels}
+        typical = {x: np.exp(words.expected(posterior, self.design, at[x], "context")) for x in at}
+        return [
+            (typical[baseline].sel(context=context), typical[level].sel(context=context))
+            for context, level, baseline in self.comparisons.rows()
+        ]
+
     def headline(self, ratios: xr.DataArray) -> xr.DataArray:
         """Those against the first level that their context has, which is as a rule the baseline."""
         return ratios.isel(context=self.comparisons.select(IS_HEADLINE).to_numpy().ravel())
@@ -69,7 +81,7 @@ class Study:
         found = []
         for (level, baseline), _ in _by_levels(self.comparisons.filter(IS_HEADLINE)):
             is_same = (ratios["level"] == level) & (ratios["baseline"] == baseline)
-            rows = vowels.differences(ratios.isel(context=is_same.values))
+            rows = vowels.differences(ratios.isel(context=is_same.values), self.interval.width)
             found.append(rows.with_columns(level=pl.lit(level), baseline=pl.lit(baseline)))
         return pl.concat(found)
 
@@ -81,7 +93,7 @@ class Study:
             said = self.tokens.filter(pl.col("context").is_in(rows["context"].implode()))
             at, before = ({self.compared: x, "syllables": 0} for x in (level, baseline))
             log_ratio = words.own_contrast(posterior, self.design, at, before, said)
-            own = vowels.lengthening(xr.ufuncs.exp(log_ratio))
+            own = vowels.lengthening(xr.ufuncs.exp(log_ratio), self.interval.width)
             for label in (level, baseline):
                 own = own.join(said.filter(pl.col(self.compared) == label), "participant", "semi")
             own = speakers.join(own, "participant", maintain_order="left")
@@ -92,7 +104,7 @@ class Study:
         """Per cent longer by each predictor, averaged over the tokens, or null if unknowable."""
         has_rate = self.tokens["rate"].n_unique() > 1
         headers = ({"rate": self.read.columns["rate"]} if has_rate else {}) | self.read.predictors
-        rows = []
+        rows, quantiles = [], summary_quantiles(self.interval.width)
         for name, header in headers.items():
             changes: dict[str, tuple[Any, Any]] = {"one SD more": (pl.col(name) + 1, pl.col(name))}
             if not self.tokens[name].dtype.is_numeric():
@@ -100,9 +112,12 @@ class Study:
                 changes = {f"{label}, against {first}": (label, first) for label in others}
             for change, (value, baseline) in changes.items():
                 log_ratio = words.contrast(posterior, self.design, {name: value}, {name: baseline})
-                limits = np.quantile(100 * np.expm1(log_ratio), [0.5, 0.05, 0.95])
-                rows.append((header, change, *limits))
-        schema = {"predictor": str, "change": str} | dict.fromkeys(["median", "q5", "q95"], float)
+                percent = 100 * np.expm1(log_ratio.values)
+                limits = np.quantile(percent, list(quantiles.values()))
+                rows.append((header, change, *limits, np.heaviside(percent, 0).mean()))
+        schema = {"predictor": str, "change": str} | dict.fromkeys(
+            [*quantiles, "p_positive"], float
+        )
         return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
 
     def _labelled_tokens(self) -> pl.DataFrame:

@@ -2,9 +2,14 @@
 
 import polars as pl
 
+from scripts.pmwg.io.roles import FILE_NAME
+from scripts.pmwg.io.selection import Relabelling
+from scripts.posterior import Bands
 from scripts.prose import Prose, figure, text
-from scripts.report.page import listed
-from scripts.report.vowel_study import IS_HEADLINE, Study
+from scripts.report import page
+from scripts.report.interval import probability
+from scripts.report.page import counted, listed
+from scripts.report.tokens.study import IS_HEADLINE, Study
 from scripts.vowels import WORDS
 
 FEW_SPEAKERS, FEW_WORDS = 5, 3  # at one level of the contrast, in one context
@@ -12,16 +17,24 @@ LISTED_DIFFERENCES = 6  # more than these are left to their table
 
 
 def answer(
-    study: Study, effects: pl.DataFrame, of_these_words: pl.DataFrame, differences: pl.DataFrame
+    study: Study,
+    effects: pl.DataFrame,
+    of_these_words: pl.DataFrame,
+    differences: pl.DataFrame,
+    other_effects: pl.DataFrame,
+    check: Bands,
 ) -> Prose:
-    """Each effect against the baseline, their differences, and what they hold for."""
-    read, paragraphs = study.read, []
+    """Any misfit, each effect against the baseline, their differences, and what they hold for."""
+    read, fit = study.read, page.quantile_fit(check, "duration")
+    paragraphs = [page.misfit(fit)] if check.has_failed else []
     speakers, words = _fewest(study, "participant"), _fewest(study, "word")
     has_few_words = 0 < words < FEW_WORDS and not read.lexicon.is_unrepeated
     shown = effects.with_columns(own=of_these_words.to_struct()).filter(IS_HEADLINE)
     for (level, baseline), rows in shown.group_by("level", "baseline", maintain_order=True):
         paragraphs.append(_comparison(study, str(level), str(baseline)))
-        paragraphs.append("\n".join(_verdict(row, has_few_words) for row in rows.rows(named=True)))
+        paragraphs.append(
+            "\n".join(_verdict(study, row, has_few_words) for row in rows.rows(named=True))
+        )
     if alone := sorted(set(study.tokens["context"]) - set(effects["context"])):
         paragraphs.append(
             f"There is nothing to compare in {listed(alone)}, for want of a second level."
@@ -33,6 +46,7 @@ def answer(
         )
     elif len(differences):
         paragraphs.append(f"Their differences are in {_link('durations-differences.csv')}.")
+    paragraphs += _predictors(study, other_effects)
     paragraphs.append(_scope(study, effects, of_these_words))
     if has_few_words:
         paragraphs.append(
@@ -47,19 +61,24 @@ def answer(
             "Where there are fewer than five speakers (@tbl-counts), they say little about how "
             "people differ, and the interval leans on the priors and on any other languages."
         )
+    if not check.has_failed:
+        paragraphs.append(page.sound_fit(fit))
     return Prose("\n\n".join(paragraphs))
 
 
-def reading(study: Study, unit: str) -> list[str]:
+def reading(study: Study, unit: str, labels: Relabelling | None = None) -> list[str]:
     """What was made of each column."""
     read = study.read
     used = [
         listed([header]) + f" for {role}" * (header != role)
         for role, header in read.columns.items()
+        if header != FILE_NAME
     ]
     sentences = [
+        "Each file is one speaker." * (read.columns["speaker"] == FILE_NAME),
         f"The columns used are {', '.join(used)}.",
         f"Durations were read in {'milliseconds' if unit == 'ms' else 'seconds'}.",
+        page.relabelled(labels),
     ]
     if "language" not in read.columns:
         sentences.append("With no column for language, the speakers form one group.")
@@ -74,84 +93,46 @@ def reading(study: Study, unit: str) -> list[str]:
         if study.tokens[name].dtype.is_numeric():
             kind = f"a number and standardised; for labels, write C({text(header)})"
         sentences.append(f"The predictor {listed([header])} was read as {kind}.")
-    if read.unused:
-        sentences.append(f"Not used: {listed(read.unused)}.")
-    return sentences
+    return [*sentences, page.unused(read.unused)]
 
 
-def model(study: Study) -> Prose:
-    """The terms and the priors."""
-    design, priors = study.design, study.model.priors
-    scales = {"speakers' intercepts": priors.speaker, "their slopes": priors.slope}
-    scales |= {f"{name}s": getattr(priors, name) for name in design.variances if name != "noise"}
-    scales |= {"the residuals": priors.sigma}
-    own = " + ".join(dict.fromkeys(map(str, design.own.terms)))
-    sentences = [
-        f"Log duration has the fixed terms `{study.model.fixed}`.",
-        f"Each speaker has correlated effects of their own for `{own}`.",
-    ]
-    lexicon = study.read.lexicon
-    if design.words and not lexicon.is_unrepeated:
-        is_split = lexicon.spans_contrast or lexicon.spans_contexts
-        sentences.append(f"Each word has an intercept{' in each of its settings' * is_split}.")
-    if design.pairs:
-        holder = "pair" if lexicon.pairs or "word" not in study.read.columns else "word"
-        sentences.append(f"Each {holder} has one throughout, whose SD is `sd_pair`.")
-    if study.model.own_noise:
-        sentences.append("Each speaker has a residual SD, and their logs are normal.")
-        scales["those logs"] = priors.noise
-    sentences += [
-        f"Intercepts have a normal prior about log({priors.typical:.0f} ms) with SD "
-        f"{priors.intercept:g}, and other coefficients about zero with SD {priors.effect:g}.",
-        f"SDs are half-*t* with {priors.df:g} degrees of freedom, and these scales: "
-        f"{', '.join(f'{scale:g} for {name}' for name, scale in scales.items())}.",
-        f"Correlations are LKJ({priors.lkj:g}).",
-    ]
-    for kind, by_term in {"Coefficients": priors.effects, "Slopes": priors.slopes}.items():
-        if by_term:
-            given = ", ".join(f"{value:g} for {text(term)}" for term, value in by_term.items())
-            sentences.append(f"{kind} have {given}.")
-    return Prose(" ".join(sentences))
+def further(differences: pl.DataFrame) -> Prose:
+    """The way to the table of differences, if there are any."""
+    return Prose(
+        "Every difference between two of the effects, with its interval and the probability that "
+        f"it is above zero, is in {_link('durations-differences.csv')}." * bool(len(differences))
+    )
 
 
-def further(differences: pl.DataFrame, other_effects: pl.DataFrame) -> Prose:
-    """The predictors' effects, and the way to the tables of those and of the differences."""
-    paragraphs = []
-    if len(differences):
-        paragraphs.append(
-            "Every difference between two of the effects, with its interval and the probability "
-            f"that it is above zero, is in {_link('durations-differences.csv')}."
-        )
+def _predictors(study: Study, other_effects: pl.DataFrame) -> list[str]:
     lines = []
     for row in other_effects.rows(named=True):
         size = "cannot be told from the other terms"
         if row["median"] is not None:
-            size = f"{figure(row['median'], '+.1f')}% ({interval(row)})"
+            limits = f"{study.interval} interval {_limits(row)}"
+            size = f"{figure(row['median'], '+.1f')}% ({limits}), {_direction(row)}"
         lines.append(f"- {listed([row['predictor']])}, {text(row['change'])}: {size}.")
-    if lines:
-        table = _link("durations-predictors.csv")
-        paragraphs.append(f"The other predictors change the duration as follows ({table}).")
-        paragraphs[-1] += " These intervals take each effect to be the same in every word."
-    return Prose("\n\n".join([*paragraphs, "\n".join(lines)]))
+    opening = (
+        f"Other predictors change the duration as follows ({_link('durations-predictors.csv')}). "
+        "These intervals take each effect to be the same in every word."
+    )
+    return [opening, "\n".join(lines)] if lines else []
+
+
+def _direction(row: dict) -> str:
+    way, chance = (
+        ("longer", row["p_positive"]) if row["median"] >= 0 else ("shorter", 1 - row["p_positive"])
+    )
+    return f"and {way} with probability {probability(chance)}"
 
 
 def _link(table: str) -> str:
     return f"[{table}](../data/results/{table})"
 
 
-def estimate(median: float, low: float, high: float) -> str:
-    """As in "3.1 (−1.0 to 4.2)"."""
-    return "{} ({} to {})".format(*(figure(x, ".1f") for x in (median, low, high)))
-
-
-def interval(row: dict[str, float], unit: str = "%") -> str:
+def _limits(row: dict[str, float], unit: str = "%") -> str:
     """As in "−1.0% to +4.2%"."""
-    return f"{figure(row['q5'], '+.1f')}{unit} to {figure(row['q95'], '+.1f')}{unit}"
-
-
-def probability(share: float) -> str:
-    """No surer than some thousands of draws can be."""
-    return "over 0.99" if share > 0.99 else "under 0.01" if share < 0.01 else f"{share:.2f}"
+    return f"{figure(row['low'], '+.1f')}{unit} to {figure(row['high'], '+.1f')}{unit}"
 
 
 def _fewest(study: Study, column: str) -> int:
@@ -177,11 +158,14 @@ def _comparison(study: Study, level: str, baseline: str) -> str:
     return f"Compared with a vowel where {header} is {other}, one where it is {one} is:"
 
 
-def _verdict(row: dict, with_own: bool) -> str:
+def _verdict(study: Study, row: dict, with_own: bool) -> str:
     size = f"{abs(row['median']):.1f}% {'longer' if row['median'] >= 0 else 'shorter'}"
-    doubt = ", which includes no change" if row["q5"] < 0 < row["q95"] else ""
-    own = f" In these very words the interval is {interval(row['own'])}." * with_own
-    return f"- **{text(row['context'])}: {size}** (90% interval {interval(row)}{doubt}).{own}"
+    doubt = ", which includes no change" if row["low"] < 0 < row["high"] else ""
+    own = f" In these very words the interval is {_limits(row['own'])}." * with_own
+    return (
+        f"- **{text(row['context'])}: {size}** ({study.interval} interval {_limits(row)}{doubt}), "
+        f"or by about {abs(row['ms']):.0f} ms, {_direction(row)}.{own}"
+    )
 
 
 def _difference(study: Study, row: dict) -> str:
@@ -189,7 +173,7 @@ def _difference(study: Study, row: dict) -> str:
     level = f", for {compared}" if len(study.levels) > 2 else ""
     return (
         f"- {text(row['context'])} less {text(row['other'])}{level}: "
-        f"{figure(row['median'], '+.1f')} points ({interval(row, '')}), "
+        f"{figure(row['median'], '+.1f')} points ({_limits(row, '')}), "
         f"above zero with probability {probability(row['p_positive'])}."
     )
 
@@ -206,10 +190,10 @@ def _scope(study: Study, effects: pl.DataFrame, of_these_words: pl.DataFrame) ->
     role = "word" if "word" in columns else "pair"
     scope = (
         "This holds for words like these in general: the intervals allow for the choice of the "
-        f"{_count(lexicon.words, role)} in {listed([columns[role]])}"
+        f"{counted(lexicon.words, role)} in {listed([columns[role]])}"
     )
     if lexicon.pairs:
-        scope += f", which form {_count(lexicon.pairs, 'pair')}."
+        scope += f", which form {counted(lexicon.pairs, 'pair')}."
         return scope + lexicon.spans_contexts * (
             " A word that recurs in another language or context is taken to differ from its "
             "partner anew, so the differences above may be known better than they seem. "
@@ -219,14 +203,10 @@ def _scope(study: Study, effects: pl.DataFrame, of_these_words: pl.DataFrame) ->
         return (
             scope + ", each with an effect of its own." if lexicon.spans_contrast else scope + "."
         )
-    half_width = (pl.col("q95") - pl.col("q5")).mean() / 2
+    half_width = (pl.col("high") - pl.col("low")).mean() / 2
     now, at_best = (rows.select(half_width).item() for rows in (effects, of_these_words))
     return (
         f"{scope}. **No pairs were read.** If these words form minimal pairs, give both words of "
         "each one label, and add `-P pair:COLUMN`. What a pair's words share then cancels, which "
         f"could narrow the intervals from ±{now:.1f} points to about ±{at_best:.1f} at best."
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,4 +1,4 @@
-"""What chapter 3 and a reader's report share: a study from options, and checks of its fit."""
+"""Tables of a fit on the sampler's scale: its coefficients, their contrasts, and convergence."""
 
 from itertools import combinations, compress
 
@@ -11,13 +11,7 @@ from scripts import pmwg, posterior
 from scripts.pmwg.diagnostics import diagnose_by_variable
 from scripts.pmwg.models import BUILT_IN
 from scripts.pmwg.models.likelihood import Likelihood
-from scripts.posterior import beside
-from scripts.report.study import read_prior, read_study
 
-__all__ = ["MEANINGS", "PERCENTS", "beside", "convergence", "quantiles", "read_study", "replicas"]
-__all__ += ["coefficients", "contrasts", "read_prior", "unexpected"]
-
-PERCENTS = [10, 30, 50, 70, 90]
 FEW = 6  # levels that are compared in every pair
 MEANINGS = {
     kind: {family: parameter.meaning for family, parameter in kind.PARAMETERS.items()}
@@ -63,18 +57,3 @@ def convergence(fit: xr.DataTree) -> pl.DataFrame:
         table.select(Quantities=pl.lit(kinds[name]), Number=pl.len(), **posterior.WORST)
         for name, table in diagnose_by_variable(fit).items()
     )
-
-
-def replicas(trials: pl.DataFrame, predicted: xr.DataTree) -> pl.DataFrame:
-    """The trials once for each draw of `pmwg.predict`, numbered by `replica`."""
-    rt, resp = (predicted["posterior_predictive"].dataset[n].values.ravel() for n in ("rt", "resp"))
-    replica, row = np.divmod(np.arange(len(rt)), len(trials))
-    rt, resp = pl.Series(rt, nan_to_null=True), pl.Series(resp, nan_to_null=True)
-    if rt.has_nulls():  # missed trials, for whose sake whole numbers have become floats
-        resp = resp.set(rt.is_null(), None).cast(trials["resp"].dtype)
-    return trials[row].with_columns(replica=replica, rt=rt, resp=resp)
-
-
-def quantiles(trials: pl.DataFrame, *by: str) -> pl.DataFrame:
-    """`rt` at each `percent`, within each group, of the trials that have one."""
-    return posterior.quantiles(trials.drop_nulls("rt"), "rt", by, PERCENTS)

@@ -1,0 +1,1 @@
+"""The study and the sentences of the report on durations."""
