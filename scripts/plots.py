@@ -66,12 +66,15 @@ def panels(
     """
     distinct = labels.unique()
     columns = min(columns, len(distinct))
-    heading = partial(wrapped, width=LETTERS // columns)
+
+    def heading(label: object) -> str:
+        return wrapped(label, LETTERS // columns)
+
     lines = max(heading(label).count("\n") for label in distinct)
     total = 0.8 + above + (height + LINE * lines) * math.ceil(len(distinct) / columns)
     return [
-        facet_wrap(labels.name, ncol=columns, scales=scales, labeller=lambda x: heading(x)),
-        theme(figure_size=(7, min(total, TALLEST))),
+        facet_wrap(labels.name, ncol=columns, scales=scales, labeller=heading),  # type: ignore[arg-type]
+        theme(figure_size=(7, min(total, TALLEST)), panel_spacing_x=0.035),
     ]
 
 
@@ -85,11 +88,9 @@ def key(labels: pl.Series, *aesthetics: str) -> list[Any]:
     }
     legend = guide_legend(ncol=_key_columns(labels), byrow=True)
     return [
-        *(
-            scales[name](name="", labels=lambda breaks: list(map(_in_key, breaks)))
-            for name in aesthetics
-        ),
+        *(scales[name](labels=lambda breaks: list(map(_in_key, breaks))) for name in aesthetics),
         guides(**dict.fromkeys(aesthetics, legend)),
+        labs(**dict.fromkeys(aesthetics, "")),
     ]
 
 
@@ -124,10 +125,11 @@ def traces(*variables: xr.DataArray) -> ggplot:
     }
     rows = long(xr.DataArray(values[shown, :, ::step], coords, name="value"))
     rows = rows.cast({"quantity": pl.Enum(names[shown].tolist())})
+    columns = 3 if max(map(wcswidth, names[shown])) <= LETTERS // 3 else 2
     return (
         ggplot(rows, aes("draw", "value", colour="chain"))
         + geom_line(size=0.25, alpha=0.8)
-        + panels(rows["quantity"], height=1.15, above=0.4, scales="free_y")
+        + panels(rows["quantity"], height=1.15, columns=columns, above=0.4, scales="free_y")
         + scale_x_continuous(breaks=few_ticks(3))
         + scale_y_continuous(breaks=few_ticks(3))
         + guides(colour=guide_legend(override_aes={"size": 1.5}))

@@ -28,3 +28,20 @@ def test_observed_values_get_the_band_of_their_own_replicas():
     replicated = replicated.with_columns(x=pl.when(cell="b").then(2 * pl.col("x")).otherwise("x"))
     found = posterior.beside(pl.DataFrame({"cell": ["b", "a"], "x": [7, 8]}), replicated, "x")
     assert found.rows() == [("b", 7, 10, 100, 190), ("a", 8, 5, 50, 95)]
+
+
+def test_a_check_seldom_fails_a_true_model_with_correlated_statistics_and_fails_a_false_one():
+    rng, studies = np.random.default_rng(1), 200
+
+    def has_failed(shift):
+        values = rng.normal(size=(101, 1)) + 0.5 * rng.normal(size=(101, 20))
+        rows = pl.DataFrame({"x": values.ravel()}).with_columns(
+            replica=pl.row_index() // 20, statistic=pl.row_index() % 20
+        )
+        observed = rows.filter(replica=0).select("statistic", pl.col("x") + shift)
+        return posterior.Bands(observed, rows.filter(pl.col("replica") > 0), "x").has_failed
+
+    level = 6 / 101  # of a test against the most extreme five replicas in a hundred
+    most = level + 3 * np.sqrt(level * (1 - level) / studies)
+    assert np.mean([has_failed(0) for _ in range(studies)]) < most
+    assert np.mean([has_failed(4) for _ in range(20)]) > 0.8

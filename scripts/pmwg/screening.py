@@ -121,7 +121,8 @@ class _Study:
             self._model("Only a window of times was kept", trimmed=(earliest, latest))
         can_be_go_no_go = self.is_go_no_go or self.trials["resp"].drop_nulls().n_unique() < 2
         if isinstance(latest, float) and not (can_be_go_no_go or isinstance(model.deadline, str)):
-            ends_first = latest < model.deadline if model.deadline else self._reaches(latest)
+            deadline = limits(self.trials, model.deadline, np.inf).min()
+            ends_first = latest < deadline if model.deadline else self._reaches(latest)
             if ends_first:
                 self._drop(pl.col("resp").is_null(), "no response within the window")
 

@@ -87,7 +87,7 @@ def account(table: Table, file: Path | None, sentences: Iterable[str]) -> Prose:
         name = f"In {counted(len(files), 'file')}, {listed([table.name])} has"
     count = f"{name} {kept + dropped:,} rows: {kept:,} were kept and {dropped:,} left out."
     reasons = [
-        f"- {n:,} left out because {listed([column])} is {reason}: row{'s' * (n > 1)} {text(rows)}."
+        f"- {n:,} left out because {listed([column])} is {reason}: row{'s' * (n > 1)} {text(rows)}"
         for column, reason, n, rows in table.tally().rows()
     ]
     if emptied := sorted(files - set(table.origins["file"].unique())):
@@ -99,10 +99,13 @@ def account(table: Table, file: Path | None, sentences: Iterable[str]) -> Prose:
 def quantile_fit(check: Bands, what: str) -> str:
     """A sentence on how near the quantiles of a predictive check are to their predictions."""
     errors = check.errors.to_numpy()
+    worst = check.observed.drop(check.value).row(int(errors.argmax()), named=True)
+    percent = worst.pop("percent")
     return (
         f"Of the {len(errors):,} quantiles of {what}, {check.inside:,} "
         f"({check.inside / len(errors):.0%}) lie in the bands that should hold 90%. A typical one "
-        f"is {np.median(errors):.1%} from its prediction, and the worst {errors.max():.0%}."
+        f"is {np.median(errors):.1%} from its prediction, and the worst {errors.max():.0%}: the "
+        f"{percent}% quantile for {listed(worst.values(), ' and ')}."
     )
 
 

@@ -29,20 +29,24 @@ def record(file: Path | None) -> Prose:
     folder = paths.report_folder()
     if not folder:
         return Prose("A report gives here its date, its command and the checksum of its data.")
-    command = f'<pre class="command"><code>{text((folder / COMMAND).read_text())}</code></pre>'
+    command = _block((folder / COMMAND).read_text())
     made = f"This report was made on {date.today()}, by the command"
     return Prose("\n\n".join([made, command, _checksum(file) if file else ""]))
+
+
+def _block(words: object) -> str:
+    return f'<pre style="white-space: pre-wrap"><code>{text(words)}</code></pre>'
 
 
 def _checksum(source: Path) -> str:
     files = files_in(source)
     sums = {name: content(file) for name, file in zip(short_names(files), files, strict=True)}
     if source.is_file():
-        return f"The SHA-256 checksum of {listed([source.name])} is `{sums[source.name]}`."
+        return f"The SHA-256 checksum of {listed([source.name])} is\n\n{_block(sums[source.name])}"
     save_result(pl.DataFrame({"file": list(sums), "sha256": list(sums.values())}), "data-files")
     lines = "".join(f"{checksum}\n" for checksum in sorted(map(str, sums.values())))
     overall = hashlib.sha256(lines.encode()).hexdigest()
     return (
         "Each file's SHA-256 checksum is in [data-files.csv](../data/results/data-files.csv). "
-        f"That of all those, sorted and one to a line, is `{overall}`."
+        f"That of all those, sorted and one to a line, is\n\n{_block(overall)}"
     )

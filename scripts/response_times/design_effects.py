@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -125,10 +125,8 @@ def _simple_effects(
             ):
                 pairs[tuple(rest[others.index(name)] for name in crossed)].append((before, after))
         for within, rows in pairs.items():
-            before_and_after = (values[list(side)].mean(axis=0) for side in zip(*rows, strict=True))
-            effect = Effect(
-                family, change, dict(zip(crossed, within, strict=True)), *before_and_after
-            )
+            first, second = (values[list(side)].mean(axis=0) for side in zip(*rows, strict=True))
+            effect = Effect(family, change, dict(zip(crossed, within, strict=True)), first, second)
             if np.ptp(effect.size) > 1e-12:  # unless both are fixed
                 yield effect
 
@@ -145,13 +143,15 @@ def _interactions(design: Design, simple: list[Effect]) -> Iterator[Effect]:
             for change in _changes(design, effect.family, column):
                 other = by_setting.get((effect.change, *{**within, column: change.level}.items()))
                 if other and within[column] == change.baseline:
-                    sizes = {"before": effect.size, "after": other.size}
-                    yield replace(effect, within=rest, moderator=change, **sizes)
+                    yield Effect(
+                        effect.family, effect.change, rest, effect.size, other.size, change
+                    )
 
 
 def _changes(design: Design, family: str, column: str) -> list[Change]:
     if _is_covariate(design, family, column):
-        return [Change(column, *_quartiles(design, column), is_covariate=True)]
+        low, high = _quartiles(design, column)
+        return [Change(column, low, high, is_covariate=True)]
     labels = design.factors.labels(column)
     pairs = list(combinations(labels[::-1] if column == "match" else labels, 2))
     return [

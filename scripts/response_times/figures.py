@@ -13,7 +13,6 @@ from plotnine import (
     ggplot,
     labs,
     scale_x_continuous,
-    theme,
 )
 
 from scripts.lettering import wrapped
@@ -57,9 +56,9 @@ def plot_quantile_probability(check: Check) -> ggplot:
         + geom_point(aes("expected", "predicted"), shape="x", size=2.2, show_legend=False)
         + geom_point(size=2.2)
         + key(rows["cell"], "colour")
-        + scale_x_continuous(limits=(0, 1))
+        + panels(rows["outcome"], height=3.4, above=key_height(rows["cell"]), scales="free_x")
+        + scale_x_continuous(breaks=few_ticks(4), expand=(0.08, 0))
         + labs(x="Share of the condition's trials with that outcome", y="Response time (s)")
-        + theme(figure_size=(7, min(4.2 + key_height(rows["cell"]), 24)))
     )
 
 

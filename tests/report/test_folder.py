@@ -1,6 +1,8 @@
 """A reader's report, made from a stand-in page, leaves no trace outside its own folder."""
 
+import shlex
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 from bs4 import BeautifulSoup
@@ -36,13 +38,15 @@ def test_a_report_goes_to_a_folder_of_its_own(project):
     done = run(project, "quarto", "render", PAGE, "-P", "data:my data.csv", "-P", "column:007")
 
     (folder,) = project.glob("reports/my-data-*")
-    assert f"The report is {folder / 'report.html'}" in done.stdout
+    assert done.stdout == f"The report is {folder / 'report.html'}\n"
     assert (folder / "results/total.csv").read_text() == f"who,007\n{LABEL},3\n"
     assert len(list(folder.glob("cache/total-*.pkl"))) == 1
     page = BeautifulSoup((folder / "report.html").read_text(), "html.parser")
     assert f"The first is {LABEL}, with" in page.main.text
     assert page.main.td.text == LABEL
-    assert [a["href"] for a in page.select("main p a, main figcaption a")] == ["results/total.csv"]
+    (link,) = page.select("main p a, main figcaption a")
+    assert link["download"] == "total.csv"
+    assert urlopen(link["href"]).read() == (folder / "results/total.csv").read_bytes()
     assert not page.select("script[src]:not([src^='data:']), link[href]:not([href^='data:'])")
 
     assert published(project) == before
@@ -53,7 +57,7 @@ def test_a_report_goes_to_a_folder_of_its_own(project):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["-P", "data:absent.csv"], "There is no file"),
+        (["-P", "data:absent.csv"], "absent.csv: No such file"),
         (["-P", "data:my data.csv", "-P", "colum:ms"], "no parameter `colum`. It has data, column"),
         (["-P", "data:my data.csv", "-o", "../a.html"], "with no folder"),
         (["-P", "data:my data.csv", "-P", "model:[b:, [+v]x]"], "in quotation marks"),
@@ -96,6 +100,19 @@ def test_text_stays_text_and_a_number_a_number(text, number):
     assert typed.from_text(text, default="") == text
     assert typed.from_text("null", default=text) is None
     assert typed.from_text(f"{{x: {number}}}", default=None) == {"x": number}
+
+
+LABELS = st.text("ab1 '\"$!=:,[{é", min_size=1).filter(
+    lambda label: not typed.NUMBER.fullmatch(label)
+)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(LABELS, st.dictionaries(LABELS, LABELS | st.integers() | st.lists(LABELS), min_size=1))
+def test_the_options_that_a_message_shows_come_back_through_a_shell(where, mapping):
+    words = shlex.split(typed.as_typed({"where": where, "labels": mapping}))
+    assert words[::2] == ["-P", "-P"] and words[1] == f"where:{where}"
+    assert typed.from_text(words[3].removeprefix("labels:"), None) == mapping
 
 
 def test_a_file_of_options_is_read_as_typed():

@@ -1,5 +1,6 @@
 """The reports that the manual's commands make, from awkward files."""
 
+import hashlib
 import html
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import xarray as xr
 from conftest import copy_of, shell
 from few_tokens import simulated
 
@@ -15,6 +17,7 @@ from scripts import pmwg, words
 pytestmark = pytest.mark.slow
 
 LABELS = ["<b>x</b>", "$x$", "=1+1"]
+LONG = "slow, with a label that runs on for far longer than any panel is wide"
 ROW = pl.int_range(pl.len())
 
 
@@ -25,11 +28,14 @@ def project(tmp_path):
 
 def make(project, command):
     """A report's folder of results, and its page as plain text."""
-    report = Path(shell(project, command).stdout.rpartition("The report is ")[2].strip())
+    report = Path(shell(project, command).stdout.removeprefix("The report is ").strip())
     main = report.read_text().split("<main")[1].split("</main>")[0]
     assert "<b>x</b>" not in main and "cell-output-stderr" not in main
+    assert "chapter" not in main.lower() and not re.search(r'href="(?!#|data:|https:)', main)
+    assert len(list(report.parent.glob("figures/*.pdf"))) == main.count("<img") > 3
+    assert "posterior" in xr.open_datatree(report.parent / "fit.nc")
     assert not {"data", "_site"} & {path.name for path in project.iterdir()}
-    return report.parent / "results", html.unescape(re.sub(r"<[^>]+>", "", main))
+    return report.parent / "results", " ".join(html.unescape(re.sub(r"<[^>]+>", "", main)).split())
 
 
 def test_reports_on_durations(project, shown):
@@ -51,7 +57,7 @@ def test_reports_on_durations(project, shown):
     assert "voiced consonant (where “c2” is “[+slack]”)" in prose
     assert "a monosyllable where “syllables” is “1”" in prose
     assert all(f"{label} disyllables: " in prose for label in LABELS)
-    assert "1 left out because “v1” is missing: row 5." in prose
+    assert "1 left out because “v1” is missing: row 5" in prose
     for results in (plain, awkward):
         effects = pl.read_csv(results / "durations-effects.csv")
         assert "'=1+1 disyllables" in effects["context"]
@@ -91,7 +97,8 @@ def test_reports_on_response_times(project, shown):
     trials.write_csv(project / "trials.csv")
     more = "-P 'vary:{b: replica}' -P condition:null -P 'prior:{sd: 1}' -P contaminant:1e-2"
     results, prose = make(project, f"{shown.next()} {more}")
-    assert "Under the LBA" in prose and "The lowest is b_$x$, with probability" in prose
+    assert re.search(r"is “<b>x</b>”, against “\$x\$”[^•]*?The threshold is [\d.]+ higher", prose)
+    assert hashlib.sha256((project / "trials.csv").read_bytes()).hexdigest() in prose
     each = pl.read_csv(results / "response-times-subjects.csv", infer_schema=False)
     assert set(each["subject"]) == {"007", "7", "'=é"}
 
@@ -106,10 +113,33 @@ def test_reports_on_response_times(project, shown):
         RT=pl.when(ROW != 3).then(pl.col("rt") * 1000),
     ).write_excel(project / "trials.xlsx")
     _, prose = make(project, shown.next())
-    assert "Under the DDM" in prose
-    assert "The lowest is a_$x$, with" in prose and "The lowest is v_low, with" in prose
-    assert "1 left out because “RT” is missing: row 5." in prose
-    assert "1 left out because “Cue” is missing: row 11." in prose
+    assert re.search(r"The boundary separation is [\d.]+ higher", prose)
+    assert re.search(r"The drift towards the correct response is [\d.]+ lower", prose)
+    assert "1 left out because “RT” is missing: row 5" in prose
+    assert "1 left out because “Cue” is missing: row 11" in prose
+
+    (project / "raw").mkdir()
+    lba = pmwg.LBA(vary={"v": "condition"}, stimulus="stim")
+    design = design.with_columns(condition=pl.Series([LONG, LONG, "速い", "速い"] * 360))
+    trials = pmwg.simulate(lba, design, np.log([[1, 0.7, 2.2, 1.2, 3.5, 1.2, 0.2]] * 3))
+    spare = {f"spare{number}": pl.lit(number) for number in range(90)}
+    for (name,), own in trials.group_by("subject"):
+        block = pl.when(ROW < 20).then(pl.lit("practice")).otherwise(pl.lit("main"))
+        own.drop("subject").with_columns(block=block, **spare).write_csv(
+            project / f"raw/{name}.csv"
+        )
+    command = f"{shown.next()} -P 'title:$x$ & <i>' -P interval:80"
+    stopped = shell(project, f"{command} -P unit:ms", check=False).stdout
+    assert stopped.startswith("007.csv, column 'rt'")
+    assert stopped.endswith("Add this to the command:\n  -P unit:s\n\nNo report was made.\n")
+    results, prose = make(project, command)
+    assert "$x$ & <i>" in prose and "-P data:raw -P \"where:block != 'practice'\"" in prose
+    assert "60 left out because “block != 'practice'” is not true" in prose
+    assert "The other 91 columns were not used." in prose
+    assert "No design was named" in prose and "clearly favour LBA over DDM" in prose
+    assert re.search(r"correct response is [\d.]+ higher \(80% interval", prose)
+    effects = pl.read_csv(results / "response-times-effects.csv")
+    assert effects["parameter"].to_list() == ["b", "v", "v"]
 
 
 def test_a_report_on_groups_with_a_covariate_and_missed_trials(project):
@@ -126,7 +156,7 @@ def test_a_report_on_groups_with_a_covariate_and_missed_trials(project):
     typed = " ".join(f'-P "{name}:{value}"' for name, value in options.items())
     page = "./run quarto render docs/own-response-times.qmd -P data:a.csv -P model:DDM"
     results, prose = make(project, f"{page} {typed}")
-    assert "so they count as missed" in prose and "The term v_theta is" in prose
+    assert "so they count as missed" in prose and "As “theta” rises from" in prose
     found = pl.read_csv(results / "response-times-contrasts.csv")
     assert found["contrast"].to_list() == ["a_old - a_young", "v_theta"]
     assert ((found["mean"] - 0.4).abs() < 4 * found["sd"]).all() and (found["q5"] > 0).all()

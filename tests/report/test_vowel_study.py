@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scripts import vowels, words
 from scripts.durations import read_durations
 from scripts.pmwg.io.columns import DataError
-from scripts.report import vowel_prose
+from scripts.posterior import Bands
+from scripts.report.tokens.answer import answer
 from scripts.report.tokens.study import Study
 
 ROW = pl.int_range(pl.len())
@@ -188,8 +189,24 @@ def test_what_cannot_be_fitted_is_refused_with_a_remedy(options, message):
 )
 def test_the_answer_says_which_words_it_holds_for(options, sentence):
     made = study(**options)
-    wide, narrow = (made.comparisons.with_columns(median=0.0, q5=-x, q95=x) for x in (10.0, 2.0))
-    assert sentence in vowel_prose.answer(made, wide, narrow, pl.DataFrame())
+    assert sentence in answered(made, observed=100)
+
+
+def answered(made, observed):
+    """With effects of nothing, and replicas of a quantile that lie from 90 to 110 ms."""
+    wide, narrow = (
+        made.comparisons.with_columns(median=0.0, low=-x, high=x, ms=0, p_positive=0.5)
+        for x in (10.0, 2.0)
+    )
+    replicas = pl.DataFrame({"replica": range(101), "percent": 50, "ms": np.linspace(90, 110, 101)})
+    replicas = replicas.with_columns(ms=pl.col("ms").clip(91, 109))
+    check = Bands(pl.DataFrame({"percent": 50, "ms": float(observed)}), replicas, "ms")
+    return answer(made, wide, narrow, pl.DataFrame(), pl.DataFrame(), check)
+
+
+def test_a_failed_check_comes_first():
+    assert answered(study(), observed=150).startswith("**The model does not fit these data")
+    assert answered(study(), observed=100).startswith("Compared with a vowel")
 
 
 def log_ratios(frame, **options):

@@ -46,7 +46,6 @@ def answer(
         )
     elif len(differences):
         paragraphs.append(f"Their differences are in {_link('durations-differences.csv')}.")
-    paragraphs += _predictors(study, other_effects)
     paragraphs.append(_scope(study, effects, of_these_words))
     if has_few_words:
         paragraphs.append(
@@ -61,6 +60,7 @@ def answer(
             "Where there are fewer than five speakers (@tbl-counts), they say little about how "
             "people differ, and the interval leans on the priors and on any other languages."
         )
+    paragraphs += _predictors(study, other_effects)
     if not check.has_failed:
         paragraphs.append(page.sound_fit(fit))
     return Prose("\n\n".join(paragraphs))

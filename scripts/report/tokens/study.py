@@ -66,7 +66,9 @@ class Study:
     def in_ms(self, posterior: Posterior) -> list[tuple[xr.DataArray, xr.DataArray]]:
         """For each of the `comparisons`, a typical duration at its baseline and at its level."""
         at = {level: {self.compared: level, "rate": 0} for level in self.levels}
-        typical = {x: np.exp(words.expected(posterior, self.design, at[x], "context")) for x in at}
+        typical = {
+            x: xr.ufuncs.exp(words.expected(posterior, self.design, at[x], "context")) for x in at
+        }
         return [
             (typical[baseline].sel(context=context), typical[level].sel(context=context))
             for context, level, baseline in self.comparisons.rows()

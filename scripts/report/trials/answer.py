@@ -57,9 +57,7 @@ def answer(
 ) -> Prose:
     """Any misfit, what was assumed, and each effect. `is_named` if the reader gave the design."""
     paragraphs = [page.misfit(verdict(check))] if check.has_failed else []
-    kind = type(study.model).__name__
-    reason = "It" if is_named else "No design was named, so it"
-    paragraphs.append(f"The model is the {NAMES[kind]} ({kind}). {reason} {design(study)}.")
+    paragraphs.append(_assumed(study, is_named))
     if compared is not None:
         paragraphs.append(_comparison(study, compared))
     paragraphs += _effects(study, effects, interval) if effects else _values(study, fit, interval)
@@ -89,17 +87,29 @@ def _column(study: Study, name: str) -> str:
     return listed([study.table.headers.get(column, column)])
 
 
-def design(study: Study) -> str:
-    """Which parameters may differ between conditions, as what the model does."""
+def differences(study: Study) -> str:
+    """What a design lets vary, as in: the threshold and drift differ with “cue”."""
     model, by_columns = study.model, dict[str, list[str]]()
     for family in model.families:
         if names := [name for name in model.named_factors(family) if name not in PER_RESPONSE]:
             columns = series(_column(study, name) for name in names)
             by_columns.setdefault(columns, []).append(noun(model, family))
     parts = [f"the {series(nouns)} differ with {columns}" for columns, nouns in by_columns.items()]
-    if not parts:
-        return "assumes that no parameter differs between conditions"
-    return f"lets {series(parts)}, and assumes that nothing else does"
+    return ", and ".join(parts)
+
+
+def _assumed(study: Study, is_named: bool) -> str:
+    kind = type(study.model).__name__
+    opening = f"The model is the {NAMES[kind]} ({kind})."
+    if not (allowed := differences(study)):
+        return f"{opening} It assumes that no parameter differs between conditions."
+    if is_named:
+        return f"{opening} It lets {allowed}. It assumes that nothing else differs."
+    return (
+        f"{opening} No design was named, so it lets {allowed}. It assumes that nothing else "
+        "differs, the non-decision time included. To name a design, add `-P vary`, or `-P compare` "
+        "to test another."
+    )
 
 
 def _comparison(study: Study, compared: pl.DataFrame) -> str:
@@ -130,8 +140,8 @@ def _effects(study: Study, effects: list[Effect], interval: Interval) -> Iterato
     families = dict.fromkeys(effect.family for effect in effects)
     glosses = [f"the {noun(study.model, x)} is {GLOSSES[x]}" for x in families if x in GLOSSES]
     whose = "this person" if len(study.likelihood.subjects) == 1 else "the group's median subject"
-    meanings = f", for whom {series(glosses)}" if glosses else ""
-    yield f"The effects are those for {whose}{meanings}."
+    meanings = f" {_capital(series(glosses))}." if glosses else ""
+    yield f"The effects are those of {whose}.{meanings}"
 
     by_clarity = sorted(range(len(effects)), key=lambda i: -abs(_z(effects[i])))
     by_heading: dict[tuple[Change, Change | None], list[Effect]] = {}

@@ -141,7 +141,7 @@ def priors(study: Study, fit: xr.DataTree) -> pl.DataFrame:
         "SD": sd,
         "2.5%": low,
         "97.5%": high,
-        "Scale": pl.Series(map(scales.get, bears_on), dtype=float),
+        "Scale": pl.Series(map(scales.get, bears_on), dtype=pl.Float64),
     })  # fmt: skip
 
 
@@ -178,7 +178,7 @@ def methods(
         f"We fitted a hierarchical {answer.NAMES[kind]} [@{CITATIONS[kind]}] to "
         f"{counted(len(study.trials), 'trial')} from {counted(subjects, 'subject')}.",
         shared_methods.exclusions(study.table),
-        f"The model {answer.design(study)}.",
+        f"We let {allowed}." if (allowed := answer.differences(study)) else "",
         *(f"We fixed {text(effect.name)} at {value:g}." for effect, value in design.fixed.items()),
         f"We treated {100 * model.contaminant:g}% of trials as contaminants."
         * bool(model.contaminant),

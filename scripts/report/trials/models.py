@@ -45,7 +45,9 @@ class Study:
         first = Candidate(model, read_prior(prior))
         given = [compare] if isinstance(compare, str | Mapping) else compare or []
         others = [_rival(first, typed) for typed in given]
-        for other in others:
+        for place, other in enumerate(others):
+            if other in (first, *others[:place]):
+                raise Stopped("compare names a model that is already being fitted.")
             table = with_conditions(table, other.model)
         screened, kept, self.notes = pmwg.screen(model, table.frame.with_row_index(ROW))
         is_dropped = ~pl.int_range(pl.len()).is_in(kept[ROW].implode())
@@ -53,7 +55,9 @@ class Study:
 
         found = {name: getattr(screened, name) for name in RECORDING}
         self.model = replace(model, **found)
-        settled = {name: x or False for name, x in found.items() if name != "withheld"}
+        settled: dict[str, Any] = {
+            name: x or False for name, x in found.items() if name != "withheld"
+        }
         others = [Candidate(replace(x.model, **found | settled), x.prior) for x in others]
         self.candidates = _named([Candidate(self.model, first.prior), *others])
 
@@ -112,8 +116,6 @@ def _translated(by_family: Mapping[str, Any], kind: type[Process]) -> dict[str, 
 
 def _named(candidates: list[Candidate]) -> dict[str, Candidate]:
     """By their kinds where that tells them apart, and else by number too."""
-    if any(one in candidates[:place] for place, one in enumerate(candidates)):
-        raise Stopped("compare names a model that is already being fitted.", {"compare": None})
     names = [type(candidate.model).__name__ for candidate in candidates]
     if len(set(names)) < len(names):
         names = [f"{name} {number}" for number, name in enumerate(names, start=1)]

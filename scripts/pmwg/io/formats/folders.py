@@ -23,7 +23,7 @@ def files_in(path: Path) -> list[Path]:
     elif path.exists():
         return [path]
     elif re.search(r"[*?[]", str(path)):
-        found = map(Path, glob.iglob(_pattern(path), recursive=True))
+        found = (Path(name) for name in glob.iglob(_pattern(path), recursive=True))
         absence = f"No file matches {path.absolute()}. Check the pattern."
     else:
         raise DataError(f"{path.absolute()}: No such file or folder. Check the path.")

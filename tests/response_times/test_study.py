@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 from scripts import pmwg, response_times
+from scripts.report.messages import Stopped, explain
+from scripts.report.trials.models import Study
 
 OPTIONS = {"subject": "subject", "condition": "auto", "stimulus": "auto", "model": "LBA"}
 OPTIONS |= {"vary": None, "fixed": None, "responses": None, "contaminant": 0.01}
@@ -33,9 +35,9 @@ def parameters(frame, **options):
 
 def test_the_usual_columns_are_used_where_they_exist(trials):
     renamed = trials.rename({"stim": "Stimulus", "condition": "CONDITION "})
-    assert parameters(renamed)[0] == ["b", "b", "b", "A", "v", "v", "t0"]
+    assert parameters(renamed)[0] == ["b"] * 3 + ["A"] + ["v"] * 6 + ["t0"]
     assert parameters(renamed)[1].stimulus == "Stimulus"
-    assert parameters(trials, model="ddm")[0] == ["a", "a", "a", "v", "z", "sv", "t0"]
+    assert parameters(trials, model="ddm")[0] == ["a"] * 3 + ["v"] * 3 + ["z", "sv", "t0"]
     for bare in (
         parameters(trials.drop("stim", "condition")),
         parameters(trials, condition=None, stimulus=None),
@@ -85,12 +87,60 @@ def test_accuracy_is_recognised_by_its_header_or_asked_about(trials):
     assert parameters(scored, **ddm)[0] == parameters(scored, resp="Error", **ddm)[0] == no_bias
 
     unnamed, ddm = scored.rename({"Error": "score"}), ddm | {"stimulus": None}
-    with pytest.raises(pmwg.DataError, match="-P correct:score, .* -P responses:0,1"):
+    with pytest.raises(pmwg.DataError) as raised:
         parameters(unnamed, resp="score", **ddm)
+    assert "  -P correct:score\n  -P error:score\n  -P responses:0,1" in explain(raised.value)
     assert parameters(unnamed, error="score", **ddm)[0] == no_bias
     assert "z" in parameters(unnamed, resp="score", responses="0,1", **ddm)[0]
     with pytest.raises(pmwg.DataError, match="no column 'resp'"):
         parameters(scored.with_columns(response=1), **ddm)
+
+
+def test_stimuli_with_labels_of_their_own_are_given_the_mapping_that_the_responses_suggest(trials):
+    coloured = trials.with_columns(pl.col("stim").replace({"left": "red", "right": "blue"}))
+    with pytest.raises(pmwg.DataError) as raised:
+        parameters(coloured)
+    assert '-P "labels:{stim: {blue: right, red: left}}"' in explain(raised.value)
+    table, *_ = response_times.read_study(coloured, **OPTIONS | raised.value.remedies[0])
+    assert table.frame["stim"].equals(trials["stim"])
+
+
+def test_with_many_conditions_only_the_threshold_varies(trials):
+    assert parameters(trials.with_columns(condition=pl.row_index() % 7))[1].vary == {
+        "b": "condition"
+    }
+
+
+def study(frame, compare, **options):
+    table, model, _ = response_times.read_study(frame, **OPTIONS | options)
+    return Study(table, model, compare=compare)
+
+
+def test_a_second_model_differs_only_as_it_is_told_to_and_gets_the_same_trials(trials):
+    trials = trials.with_columns(cue=pl.when(pl.row_index() > 0).then(pl.row_index() % 2))
+    typed = ["ddm", {"vary": {"t0": "cue"}}]
+    found = study(trials, typed, vary={"b": "condition"}, fixed={"A": 0.5}, window="0.3,null")
+    same = {"stimulus": "stim", "trimmed": (0.3, None), "deadline": False, "resolution": False}
+    assert list(found.candidates) == ["LBA 1", "DDM 2", "LBA 3"]
+    assert found.candidates["DDM 2"].model == pmwg.DDM(vary={"a": "condition"}, **same)
+    assert found.candidates["LBA 3"].model == pmwg.LBA(vary={"t0": "cue"}, fixed={"A": 0.5}, **same)
+    assert found.factors == ["condition", "cue"]
+    assert len(found.trials) == len(found.table.frame) == len(trials) - len(found.table.left_out)
+    assert not found.trials["cue"].has_nulls()
+
+
+@pytest.mark.parametrize(
+    ("compare", "message"),
+    [("LBA", "already"), ({"v": "condition"}, "and not v"), ("DDM", "nothing that stands for A")],
+)
+def test_a_mistaken_second_model_is_refused(trials, compare, message):
+    with pytest.raises(Stopped, match=message):
+        study(trials, compare, vary={"A": "condition"})
+
+
+def test_a_miss_that_the_model_leaves_out_is_counted(trials):
+    found = study(trials.with_columns(pl.when(pl.row_index() > 0).then(pl.col("rt", "resp"))), None)
+    assert found.table.tally().rows() == [("resp", "missing", 1, "1")]
 
 
 def test_the_prior_is_realistic_unless_another_is_typed():
