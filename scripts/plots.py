@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from plotnine import (
     aes,
     coord_cartesian,
+    element_text,
     facet_wrap,
     geom_abline,
     geom_line,
@@ -91,6 +92,7 @@ def key(labels: pl.Series, *aesthetics: str) -> list[Any]:
         *(scales[name](labels=lambda breaks: list(map(_in_key, breaks))) for name in aesthetics),
         guides(**dict.fromkeys(aesthetics, legend)),
         labs(**dict.fromkeys(aesthetics, "")),
+        theme(legend_text=element_text(ma="left")),
     ]
 
 

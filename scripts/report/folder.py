@@ -72,12 +72,11 @@ def _source(page: Path, title: str | None, study: str) -> str:
         title = title or f"{topic[1]}: {study}"
     if not title:
         return markdown
-    return re.sub(
-        r"(?m)^title:.*",
-        lambda _: f"title: {json.dumps(text(title), ensure_ascii=False)}",
-        markdown,
-        count=1,
-    )
+    plain = text(
+        title.replace("{{<", "{{\N{WORD JOINER}<")
+    )  # or Quarto would run it as a shortcode
+    line = f"title: {json.dumps(plain, ensure_ascii=False)}"
+    return re.sub(r"(?m)^title:.*", lambda _: line, markdown, count=1)
 
 
 def _render(parameters: dict[str, Any], folder: Path, for_quarto: Sequence[str]) -> str | None:

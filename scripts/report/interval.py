@@ -45,8 +45,9 @@ class Interval:
 
 
 def decimals(low: float, high: float) -> int:
-    """As many as give an interval's length two digits."""
-    return int(np.clip(1 - math.floor(math.log10(max(high - low, 1e-9))), 0, 4))
+    """As many as give an interval's length two digits, and one more if an end would seem zero."""
+    places = int(np.clip(1 - math.floor(math.log10(max(high - low, 1e-9))), 0, 4))
+    return places + (round(min(abs(low), abs(high)), places) == 0)
 
 
 def estimate(median: float, low: float, high: float, form: str = ".1f") -> str:

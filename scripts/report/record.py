@@ -35,7 +35,7 @@ def record(file: Path | None) -> Prose:
 
 
 def _block(words: object) -> str:
-    return f'<pre style="white-space: pre-wrap"><code>{text(words)}</code></pre>'
+    return f'<pre><code style="white-space: pre-wrap">{text(words)}</code></pre>'
 
 
 def _checksum(source: Path) -> str:
