@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
-from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -55,7 +54,6 @@ def some_of(headers: Sequence[str]) -> str:
     return ", ".join(f"'{header[:40]}'" for header in named[:LISTED]) + more
 
 
-@lru_cache(maxsize=10_000, typed=True)
 def loose(header: object) -> str:
     return re.sub(r"[\s_.]", "", spelling(header)).casefold()
 

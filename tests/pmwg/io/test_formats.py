@@ -11,7 +11,7 @@ import polars as pl
 import pyreadstat
 import pytest
 import rdata
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -125,6 +125,7 @@ def saved_tables(draw):
 
 @SEEDED
 @given(saved_tables())
+@example(([*WANTED, "x", "x"], [["1", "2", *WANTED]], "subject,rt,resp,x,x\n1,2,subject,rt,resp\n"))
 def test_the_header_and_the_separator_are_found(tmp_path_factory, table):
     headers, rows, text = table
     (path := tmp_path_factory.getbasetemp() / "any.csv").write_bytes(text.encode())

@@ -20,10 +20,15 @@ class Grid(NamedTuple):
     first_row: int = 1  # as a spreadsheet numbers it
 
 
-def likeness(cells: Iterable[str | None], wanted: Sequence[str]) -> tuple[int, int]:
-    """How much a row looks like the header: the wanted names in it, and then its cells."""
-    names = {loose(cell) for cell in cells if cell}
-    return sum(loose(header) in names for header in wanted), len(names)
+def likeness(cells: Iterable[str | None], wanted: Sequence[str], row: int = 1) -> tuple[int, ...]:
+    """How much a row looks like the header: the wanted names in it, and then its cells.
+
+    Of rows with several wanted names the first wins, or the rows between would pass for a title.
+    """
+    whole_row = "\0".join(map(str, filter(None, cells)))  # far quicker than a cell at a time
+    names = set(loose(whole_row).split("\0")) - {""}
+    found = sum(loose(header) in names for header in wanted)
+    return found, -row if found > 1 else 0, len(names)
 
 
 def limit_bytes(name: str, size: int) -> None:

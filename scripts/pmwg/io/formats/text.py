@@ -46,7 +46,7 @@ def read(path: Path, wanted: Sequence[str], encoding: str | None) -> Grid:
             for row, line in enumerate(lines[:HEADER_WITHIN], start=1)
             for separator in SEPARATORS
         ]
-    row, separator, headers = max(candidates, key=lambda c: likeness(c[2], wanted))
+    row, separator, headers = max(candidates, key=lambda c: likeness(c[2], wanted, c[0]))
     headers, body = [header.strip() for header in headers], "\n".join(lines[row:])
     try:
         cells = pl.read_csv(

@@ -29,7 +29,7 @@ def _best_sheet(path: Path, wanted: Sequence[str]) -> Grid:
 
     sheets = {sheet: load(sheet, "string") for sheet in book.sheet_names}
     candidates = [
-        (likeness(cells, wanted), sheet, row, cells)
+        (likeness(cells, wanted, row), sheet, row, cells)
         for sheet, text in sheets.items()
         for row, cells in enumerate(text.head(HEADER_WITHIN).rows(), start=1)
     ]
