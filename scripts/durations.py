@@ -59,7 +59,7 @@ class Durations:
 def read_durations(
     source: Source,
     *,
-    speaker: str | None = "speaker",
+    speaker: str | None = "auto",
     duration: str = "duration",
     voicing: str = "voicing",
     language: str | None = "language",

@@ -73,7 +73,7 @@ def without_unexplained_misses(model: AnyModel, trials: pl.DataFrame) -> pl.Data
 
 def _tighter(pick: Callable[..., Any], given: Any, own: Any) -> Any:
     """Of the model's limit and the window's."""
-    if given is None or own is None or given == own:
+    if given is None or own is None or given == own or isinstance(given, Mapping):
         return own if given is None else given
     if not (isinstance(given, int | float) and isinstance(own, float)):
         raise DataError("A window cannot be joined with this `trimmed`. Give only one of them.")
@@ -120,18 +120,20 @@ class _Study:
         if (earliest, latest) != given:
             self._model("Only a window of times was kept", trimmed=(earliest, latest))
         can_be_go_no_go = self.is_go_no_go or self.trials["resp"].drop_nulls().n_unique() < 2
-        if isinstance(latest, float) and not (can_be_go_no_go or isinstance(model.deadline, str)):
-            deadline = limits(self.trials, model.deadline, np.inf).min()
-            ends_first = latest < deadline if model.deadline else self._reaches(latest)
-            if ends_first:
-                self._drop(pl.col("resp").is_null(), "no response within the window")
+        if isinstance(latest, float) and not can_be_go_no_go and self._deadline_is_after(latest):
+            self._drop(pl.col("resp").is_null(), "no response within the window")
 
     def _own_limit(self, column: str) -> float | str | None:
         if column not in self.trials.columns:
             return None
         return float(self.trials[column][0]) if self.trials[column].n_unique() == 1 else column
 
-    def _reaches(self, limit: float) -> bool:
+    def _deadline_is_after(self, limit: float) -> bool:
+        """By the model, or else by the times of the missed trials, or else by those of the rest."""
+        if self.model.deadline:
+            return limit < limits(self.trials, self.model.deadline, np.inf).min()
+        if len(missed := self.trials["rt"].filter(~self.is_answered).drop_nulls()):
+            return bool(limit < np.median(missed))
         return not (self.has_few_times or edges.ends_before(self.times, limit))
 
     def check_limits(self) -> None:
@@ -254,7 +256,10 @@ class _Study:
         if model.trimmed is False or self.has_few_times:
             return
         earliest, latest = model.trimmed or (None, None)
-        if earliest is None and self._has_lower_edge():
+        is_from_window = isinstance(earliest, float) and not (self.given.trimmed or [None])[0]
+        room = np.ptp(times[:LOWER_ROOM]) + self.step  # within this of a limit, that was the cut
+        may_be_later = earliest is None or (is_from_window and times[0] > earliest + room)
+        if may_be_later and self._has_lower_edge():
             earliest = math.floor(round(1e4 * times[0], 6)) / 1e4
             cause = f"The times begin abruptly at {earliest:g} s, as if faster ones were removed"
             self._model(cause, trimmed=(earliest, latest))

@@ -31,7 +31,18 @@ def main(arguments: list[str]) -> None:
             if not (match := re.fullmatch(r"(\w+)[:=](.*)", pair, re.DOTALL)):
                 parser.error(f"write -P NAME:VALUE, not -P {pair}")
             name, value = match.groups()
-            parameters[name] = options.from_text(value, known.get(name))
+            earlier, parameters[name] = (
+                parameters.get(name),
+                options.from_text(value, known.get(name)),
+            )
+            if (
+                name == "labels"
+                and isinstance(earlier, dict)
+                and isinstance(parameters[name], dict)
+            ):
+                parameters[name] = (
+                    earlier | parameters[name]
+                )  # a message may suggest a further column
         print(f"The report is {make(Path(page), parameters, given.output, for_quarto)}")
     except EXPECTED as error:
         sys.exit(explain(error))

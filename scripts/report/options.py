@@ -77,9 +77,11 @@ def _parse(text: str) -> Any:
 
 
 def _value(parsed: Any, default: object = None) -> Any:
-    """The items of a list are labels, and stay text."""
+    """The plain items of a list are labels, and stay text."""
     if isinstance(parsed, dict):
         return {name: _value(value) for name, value in parsed.items()}
+    if isinstance(parsed, list):
+        return [_value(item) if isinstance(item, dict) else item for item in parsed]
     if parsed in ("null", "~") or (parsed == "" and not isinstance(default, str)):
         return None
     if isinstance(parsed, str) and not isinstance(default, str) and NUMBER.fullmatch(parsed):

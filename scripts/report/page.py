@@ -90,6 +90,8 @@ def account(table: Table, file: Path | None, sentences: Iterable[str]) -> Prose:
         f"- {n:,} left out because {listed([column])} is {reason}: row{'s' * (n > 1)} {text(rows)}"
         for column, reason, n, rows in table.tally().rows()
     ]
+    if table.where and table.where not in table.left_out["column"]:
+        reasons.append(f"- None was left out by {listed([table.where])}, which is true of all.")
     if emptied := sorted(files - set(table.origins["file"].unique())):
         names = listed(emptied[:NAMED]) + ", …" * (len(emptied) > NAMED)
         reasons.append(f"- No row is left of {counted(len(emptied), 'file')}: {names}.")

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ ALL_PAIRS = 3  # with more levels than this, each is compared with the first alo
 
 @dataclass(frozen=True)
 class Change:
-    """In one column. That of a covariate runs from its lower quartile to its upper."""
+    """In one column. That of a covariate runs from one of its quartiles to another."""
 
     column: str
     baseline: Any
@@ -150,8 +150,8 @@ def _interactions(design: Design, simple: list[Effect]) -> Iterator[Effect]:
 
 def _changes(design: Design, family: str, column: str) -> list[Change]:
     if _is_covariate(design, family, column):
-        low, high = _quartiles(design, column)
-        return [Change(column, low, high, is_covariate=True)]
+        steps = pairwise(_stops(design, family, column))
+        return [Change(column, low, high, is_covariate=True) for low, high in steps]
     labels = design.factors.labels(column)
     pairs = list(combinations(labels[::-1] if column == "match" else labels, 2))
     return [
@@ -169,7 +169,9 @@ def _settings(design: Design, family: str, changing: list[str]) -> pl.DataFrame:
     if "match" in labelled:
         settings = settings.sort("match", maintain_order=True)
     for name in (name for name in columns if name not in labelled):
-        values = _quartiles(design, name) if name in changing else [factors.column(name).median()]
+        values = (
+            _stops(design, family, name) if name in changing else [factors.column(name).median()]
+        )
         settings = settings.join(
             pl.DataFrame({name: values}), how="cross", maintain_order="left_right"
         )
@@ -186,8 +188,15 @@ def _is_covariate(design: Design, family: str, name: str) -> bool:
     return column.dtype.is_numeric() and column.n_unique() > 2 and not as_labels
 
 
-def _quartiles(design: Design, name: str) -> list[Any]:
-    """Or the extremes, if most trials share one value."""
+def _stops(design: Design, family: str, name: str) -> list[Any]:
+    """A covariate's quartiles, or its extremes if most trials share one value.
+
+    The median is among them if the formula may turn back on the way, as abs(x) does.
+    """
     values = design.factors.column(name).sort()
-    low, high = values[len(values) // 4], values[-1 - len(values) // 4]
-    return [low, high] if low < high else [values[0], values[-1]]
+    curved = rf"\b(abs|I|poly|bs)\(.*?{re.escape(name)}"
+    middle = [values[len(values) // 2]] * bool(
+        re.search(curved, design.families[family].formula or "")
+    )
+    inner = [values[len(values) // 4], *middle, values[-1 - len(values) // 4]]
+    return inner if len(set(inner)) == len(inner) else sorted({values[0], *middle, values[-1]})

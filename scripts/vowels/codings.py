@@ -92,7 +92,8 @@ def decode(table: Table, coding: Coding, zeros: Labels, ones: Labels) -> pl.Seri
             f"Set {one.option} to the labels that mean {one.option}, with commas between them. "
             f"The labels are {_quoted(labels)}."
         )
-        remedies = [{one.option: x} for x in (labels if len(labels) == 2 else ["LABELS"])]
+        unclear = [label for label in labels if codes.get(label) != zero.code]
+        remedies = [{one.option: x} for x in (unclear if len(labels) == 2 else ["LABELS"])]
         if coding is VOICING:
             problem += " To compare them as they are, set contrast to this column."
             remedies.append({"contrast": table.headers[coding.role]})

@@ -57,6 +57,7 @@ def drawn(model):
         (pmwg.LNR(formula={"m": "match * C(cue, contr.sum)"}, stimulus="stim"), 6, 0),
         (pmwg.DDM(vary={"a": ["cue", "group"]}), 9, 3),
         (pmwg.DDM(formula={"a": "log(theta) * group", "z": "stim"}), 5, 1),
+        (pmwg.DDM(formula={"t0": "abs(theta - 3)"}), 2, 0),
     ],
 )
 def test_each_effect_is_the_likelihoods_own(model, simple, interactions):

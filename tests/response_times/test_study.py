@@ -6,6 +6,7 @@ import pytest
 
 from scripts import pmwg, response_times
 from scripts.report.messages import Stopped, explain
+from scripts.report.trials import answer
 from scripts.report.trials.models import Study
 
 OPTIONS = {"subject": "subject", "condition": "auto", "stimulus": "auto", "model": "LBA"}
@@ -136,6 +137,16 @@ def test_a_second_model_differs_only_as_it_is_told_to_and_gets_the_same_trials(t
 def test_a_mistaken_second_model_is_refused(trials, compare, message):
     with pytest.raises(Stopped, match=message):
         study(trials, compare, vary={"A": "condition"})
+
+
+def test_the_verdict_is_about_the_reports_own_model(trials):
+    found, names = study(trials, ["DDM", "RDM"], vary={"b": "condition"}), ["DDM", "RDM", "LBA"]
+    factors = pl.DataFrame(
+        {"model": names, "log_bayes_factor": [0.0, -0.4, -250.0], "log_bayes_factor_se": 0.1}
+    )
+    assert "clearly favour DDM (a by condition) over LBA" in answer._comparison(found, factors)
+    loo = pl.DataFrame({"model": names, "elpd_diff": [0.0, -0.4, -0.5], "elpd_diff_se": 0.1})
+    assert "hardly favour DDM" in answer._comparison(found, loo)
 
 
 def test_a_miss_that_the_model_leaves_out_is_counted(trials):

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from .columns import loose
+from .sources import Sheet
 from .tables import Table
 
 MISSED_WORDS = ["timeout", "timedout", "tooslow", "toolate", "noresponse", "noresp", "missed"]
@@ -86,11 +87,27 @@ def blank_nulls(table: Table) -> Table:
     resp, rt = table.frame["resp"], table.frame["rt"]
     for word in NULLS if resp.dtype == pl.String else []:
         is_word = resp.eq_missing(word)
-        if is_word.any() and not is_word.all():
-            own, slow = rt.filter(is_word).quantile(0.5), rt.filter(~is_word).quantile(0.9)
-            if own is None or (slow is not None and own > slow):
-                table = table.with_columns(pl.when(~is_word).then("resp").alias("resp")).typed()
+        if is_word.any() and not is_word.all() and not _is_as_quick(rt, is_word):
+            table = table.with_columns(pl.when(~is_word).then("resp").alias("resp")).typed()
     return table
+
+
+def name_spaces(sheet: Sheet, rt: str, resp: str) -> Sheet:
+    """jsPsych writes the space bar as a space, and SPSS an empty cell. Times tell them apart."""
+    columns = dict(zip(map(loose, sheet.headers), sheet.cells, strict=False))
+    times, keys = columns.get(loose(rt)), columns.get(loose(resp))
+    if times is None or keys is None or keys.dtype != pl.String or " " not in keys:
+        return sheet
+    if not _is_as_quick(_as_float(times), keys.eq_missing(" ")):
+        return sheet
+    return sheet._replace(cells=sheet.cells.with_columns(pl.col(pl.String).replace(" ", "space")))
+
+
+def _is_as_quick(rt: pl.Series, is_one: pl.Series) -> bool:
+    """Whether some trials have times like the others', and so are not those that were missed."""
+    own, slow = rt.filter(is_one).quantile(0.5), rt.filter(~is_one).quantile(0.9)
+    is_mostly_timed = 2 * (rt.filter(is_one) > 0).sum() > is_one.sum()
+    return is_mostly_timed and own is not None and (slow is None or own <= slow)
 
 
 def accuracy_by_header(header: str) -> str | None:

@@ -10,6 +10,7 @@ from .columns import DataError, loose, some_of
 from .formats.folders import person
 from .sources import Sheet
 
+AUTO = "auto"
 FILE_NAME = "file name"  # the header of a column of people that the files themselves lack
 
 # What PsychoPy, OpenSesame, jsPsych, Gorilla, E-Prime and people call a column, as `_words` has it.
@@ -26,7 +27,7 @@ USUAL_HEADERS = {
 }
 
 
-def with_people(sheet: Sheet, role: str, is_by_file: bool) -> tuple[Sheet, str]:
+def with_people(sheet: Sheet, role: str, given: str | None) -> tuple[Sheet, str]:
     """The files of a folder, and the header of the column that tells their people apart.
 
     A column that was not asked for serves if it agrees with the files. If it does not, a file may
@@ -34,9 +35,12 @@ def with_people(sheet: Sheet, role: str, is_by_file: bool) -> tuple[Sheet, str]:
     """
     files, filled = sheet.origins["file"], _filled(sheet)
     own = [header for header, count in filled.items() if count and loose(header) == role]
-    if own and not is_by_file:
-        return sheet, role
-    likely = [] if is_by_file else _likely(role, filled)
+    if own and given:
+        people = sheet.cells.to_series(sheet.headers.index(own[0])).drop_nulls()
+        is_left_unset = people.n_unique() == 1 < files.n_unique()  # as at E-Prime's default of 1
+        if given != AUTO or not is_left_unset:
+            return sheet, role
+    likely = (own or _likely(role, filled)) if given else []
     for header in likely:
         column = sheet.cells.to_series(sheet.headers.index(header))
         pairs = pl.DataFrame({"file": files, "who": column}).drop_nulls().unique()
@@ -44,9 +48,8 @@ def with_people(sheet: Sheet, role: str, is_by_file: bool) -> tuple[Sheet, str]:
             return sheet, header
     if likely:
         raise DataError(
-            f"{sheet.name} has no column '{role}', and '{likely[0]}' does not have one label for "
-            f"each file. Set {role} to that column if it tells people apart, or to null if each "
-            "file is one person.",
+            f"{sheet.name}: '{likely[0]}' does not have one label for each file. Set {role} to "
+            "that column if it tells people apart, or to null if each file is one person.",
             {role: likely[0]},
             {role: None},
         )

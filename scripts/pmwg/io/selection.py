@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -15,11 +16,14 @@ if TYPE_CHECKING:
 
 type Relabelling = Mapping[str, Mapping[Any, Any]]  # for a column, each old label's new one
 
-QUOTED_OR_DOTTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\b([^\W\d]\w*(?:\.\w+)+)""")
+QUOTED = r"""'[^']*'|"[^"]*"|`[^`]*`"""
+QUOTED_OR_DOTTED = re.compile(rf"{QUOTED}|\b([^\W\d]\w*(?:\.\w+)+)")
+QUOTED_OR_BITWISE = re.compile(rf"{QUOTED}|\s*([&|])+\s*")
 
 
 def holds(table: Table, where: str) -> pl.Series:
     """Whether an SQL condition is true of each row. The table is not yet typed."""
+    _refuse_bitwise(where)
     # SQL would take PsychoPy's key_resp.corr for a column of another table.
     quoted = QUOTED_OR_DOTTED.sub(lambda x: f'"{x[1]}"' if x[1] else x[0], spelling(where))
     try:
@@ -48,6 +52,13 @@ def holds(table: Table, where: str) -> pl.Series:
     )
 
 
+def _refuse_bitwise(where: str) -> None:
+    """R's & and | mean something else in SQL, which gives an answer all the same."""
+    words = {"&": " AND ", "|": " OR "}
+    if (meant := QUOTED_OR_BITWISE.sub(lambda x: words.get(x[1], x[0]), where)) != where:
+        raise DataError("In where, write AND and OR in place of & and |.", {"where": meant})
+
+
 def _comparable(column: pl.Series) -> pl.Series:
     """Numbers, or true and false, if that is all that it holds besides gaps."""
     if column.dtype != pl.String:
@@ -61,14 +72,19 @@ def _comparable(column: pl.Series) -> pl.Series:
 
 
 def _refuse_near_misses(where: str, columns: list[pl.Series]) -> None:
-    """block != 'Practice' would keep every row of 'practice'."""
-    present = {label for c in columns if c.dtype == pl.String for label in c.drop_nulls().unique()}
-    by_look = {look(label): label for label in present}
+    """block != 'Practice' would keep every row of 'practice', and id != '2' those of '002'."""
+    labelled = (c.cast(pl.String) for c in columns if c.dtype in (pl.String, pl.Boolean))
+    present = {label for column in labelled for label in column.drop_nulls().unique()}
+    by_look = {look(label).lstrip("0"): label for label in present}
     for typed in set(re.findall(r"'([^']*)'", spelling(where))) - present:
-        if meant := by_look.get(look(typed)):
+        if "%" in typed:  # a pattern
+            continue
+        # With a number in it, a label that is merely close is another block's or person's.
+        closeness = 1 if re.search(r"\d", typed) else 0.85
+        for near in get_close_matches(look(typed).lstrip("0"), by_look, 1, closeness):
             raise DataError(
-                f"where has '{typed}', but the label is '{meant}'.",
-                {"where": spelling(where).replace(f"'{typed}'", f"'{meant}'")},
+                f"where has '{typed}', but the label is '{by_look[near]}'.",
+                {"where": spelling(where).replace(f"'{typed}'", f"'{by_look[near]}'")},
             )
 
 

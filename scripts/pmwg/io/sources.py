@@ -13,7 +13,8 @@ from .formats.folders import files_in, short_names
 from .formats.frames import of_frame
 from .formats.grid import Grid, limit_bytes, limit_rows
 
-LONGEST_ALIKE = 20  # rows in which two people's files might be the same by chance
+RUN = 5  # rows, which one after another do not recur by chance
+LONGEST_ALIKE = 20  # such runs in a file that is too short to be judged
 
 type Source = str | os.PathLike[str] | pl.DataFrame | Any  # or a pandas frame, or a `Sheet`
 
@@ -62,7 +63,6 @@ def _joined(name: str, sheets: list[Sheet]) -> Sheet:
     """Columns are matched by name. Each is spelt as in the first file that has it."""
     spelt: dict[str, str] = {}
     frames = {sheet.name: _by_key(sheet, spelt) for sheet in sheets}
-    _refuse_copies(frames)
     try:
         cells = pl.concat(frames.values(), how="diagonal_relaxed").select(*spelt)
     except pl.exceptions.PolarsError as error:
@@ -72,6 +72,7 @@ def _joined(name: str, sheets: list[Sheet]) -> Sheet:
         for key in spelt.keys() - frame.columns:
             lacking.setdefault(spelt[key], file)
     origins = pl.concat(sheet.origins for sheet in sheets)
+    _refuse_copies(cells, origins["file"])
     return Sheet(name, list(spelt.values()), cells, origins, True, True, lacking)
 
 
@@ -88,10 +89,14 @@ def _by_key(sheet: Sheet, spelt: dict[str, str]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _refuse_copies(frames: dict[str, pl.DataFrame]) -> None:
-    first: dict[bytes, str] = {}
-    for file, frame in frames.items():
-        if len(frame) > LONGEST_ALIKE:
-            other = first.setdefault(frame.hash_rows().to_numpy().tobytes(), file)
-            if other != file:
-                raise DataError(f"{file} and {other} have the same rows. Remove one of them.")
+def _refuse_copies(cells: pl.DataFrame, files: pl.Series) -> None:
+    """A file that mostly repeats another is a second save, or a part of a file that merges all."""
+    rows = pl.DataFrame({"file": files, "row": cells.hash_rows()})
+    following = (pl.col("row").shift(-k).over("file").alias(str(k)) for k in range(RUN))
+    runs = rows.select("file", run=pl.struct(following).hash()).unique(maintain_order=True)
+    is_repeated = pl.col("run").is_duplicated()
+    is_copy = (pl.col("repeated").mean() > 0.5) & (pl.len() > LONGEST_ALIKE)
+    copies = runs.with_columns(repeated=is_repeated).filter("repeated", is_copy.over("file"))
+    if len(copies):
+        one, other = runs.filter(run=pl.lit(copies["run"][0], pl.UInt64))["file"][:2]
+        raise DataError(f"{one} and {other} have the same rows. Remove one of them.")

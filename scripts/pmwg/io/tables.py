@@ -10,6 +10,7 @@ import polars as pl
 from . import roles, selection
 from .columns import DataError, as_label, as_number, find_column, loose, trimmed
 from .labels import find_slip
+from .roles import AUTO
 from .selection import Relabelling
 from .sources import Sheet, Source, read_sheet
 
@@ -38,6 +39,7 @@ class Table:
     labels: Collection[str]
     numbers: Collection[str]
     lacking: Mapping[str, str]  # for a header that some files lack, the first of them
+    where: str | None = None  # the reader's condition on the rows
 
     def refuse(
         self, where: pl.Expr | pl.Series, column: str, problem: str, *remedies: Mapping
@@ -63,7 +65,7 @@ class Table:
         is_kept = selection.holds(self, where)
         if not is_kept.any():
             raise DataError(f"{self.name}: no row has {where}. Check the condition.")
-        return self._without(~is_kept, where, "not true")
+        return replace(self._without(~is_kept, where, "not true"), where=where)
 
     def _without(self, mask: pl.Series, subject: str, reason: str) -> Self:
         record = self.origins.filter(mask).with_columns(
@@ -172,14 +174,16 @@ def read_cells(
 ) -> Table:
     """As `read_table`, but a file's cells are still text, and no row is left out for a gap.
 
-    The first of the `labels` is the person, for whom a folder's files need no column.
+    The first of the `labels` is the person, for whom a folder's files need no column. Its header
+    may be `AUTO`, for its own name.
     """
     reading, role = reading or Reading(), next(iter(labels))
-    wanted = {new: header for new, header in {**labels, **numbers}.items() if header}
+    named = {**labels, **numbers} | ({role: role} if labels[role] == AUTO else {})
+    wanted = {new: header for new, header in named.items() if header}
     sheet = read_sheet(source, list(wanted.values()), reading.encoding)
     sheet = _without_empty_rows(sheet)
-    if sheet.is_joined and labels[role] in (role, None):
-        sheet, header = roles.with_people(sheet, role, is_by_file=labels[role] is None)
+    if sheet.is_joined and labels[role] in (AUTO, role, None):
+        sheet, header = roles.with_people(sheet, role, labels[role])
         wanted = {role: header} | {new: name for new, name in wanted.items() if new != role}
     known = {loose(header) for header in sheet.headers}
     wanted = {new: h for new, h in wanted.items() if new not in optional or loose(h) in known}

@@ -10,8 +10,9 @@ import polars as pl
 
 from . import outcomes
 from .columns import DataError
+from .roles import AUTO
 from .selection import Relabelling
-from .sources import Source
+from .sources import Sheet, Source, read_sheet
 from .tables import Reading, Table, read_cells
 from .units import TimeScale
 
@@ -27,7 +28,7 @@ type Window = Sequence[float | None]
 def read_trials(
     source: Source,
     *,
-    subject: str | None = "subject",
+    subject: str | None = "auto",
     rt: str = "rt",
     resp: str = "resp",
     unit: str = "s",
@@ -68,7 +69,7 @@ def read_trials(
 def trial_table(
     source: Source,
     *,
-    subject: str | None = "subject",
+    subject: str | None = "auto",
     rt: str = "rt",
     resp: str = "resp",
     unit: str = "s",
@@ -82,8 +83,10 @@ def trial_table(
     SECONDS.check_name(unit)
     if correct and error:
         raise DataError("Name the column as `correct` or as `error`, and not both.")
-    labels = {"subject": subject, "resp": correct or error or resp}
-    table = read_cells(source, labels=labels, numbers={"rt": rt}, reading=reading)
+    resp = correct or error or resp
+    sheet = outcomes.name_spaces(sheet_of_trials(source, subject, rt, resp, reading), rt, resp)
+    labels = {"subject": subject, "resp": resp}
+    table = read_cells(sheet, labels=labels, numbers={"rt": rt}, reading=reading)
     table = outcomes.blank_missed(table, missed).typed()
     if "subject" not in table.frame.columns:
         table = table.with_columns(pl.lit(1, pl.Int64).alias("subject"))
@@ -115,6 +118,14 @@ def trial_table(
     return table if window is None else _within(table, window)
 
 
+def sheet_of_trials(
+    source: Source, subject: str | None, rt: str, resp: str, reading: Reading | None
+) -> Sheet:
+    """The cells below the row that has these headers."""
+    wanted = ["subject" if subject == AUTO else subject, rt, resp]
+    return read_sheet(source, list(filter(None, wanted)), reading.encoding if reading else None)
+
+
 def _within(table: Table, window: Window) -> Table:
     """Whether missed trials belong to a window depends on their deadline, so they stay."""
     try:
@@ -127,7 +138,9 @@ def _within(table: Table, window: Window) -> Table:
             f"window is the earliest and the latest time, as in [0.2, 3], not {window}."
         )
     if any(limit and limit > SECONDS.greatest_median for limit in (earliest, latest)):
-        in_seconds = [limit and limit / 1000 for limit in (earliest, latest)]
+        in_seconds = [
+            x / 1000 if x and x > SECONDS.greatest_median else x for x in (earliest, latest)
+        ]
         raise DataError("window is in seconds, whatever the file's unit.", {"window": in_seconds})
     time = pl.when(pl.col("resp").is_not_null()).then("rt")
     if earliest:

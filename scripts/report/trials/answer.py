@@ -44,6 +44,7 @@ IN_MS = ("t0", "st0")
 MOST_EFFECTS = 24  # in the answer; the table has them all
 FEW_SUBJECTS = 5
 DECISIVE, WEAK = 3.0, 1.0  # log Bayes factors
+LEAST_LOO = 4.0  # a smaller difference has no standard error that can be trusted
 
 
 def answer(
@@ -98,39 +99,64 @@ def differences(study: Study) -> str:
     return ", and ".join(parts)
 
 
+def by_accumulator(model: Process) -> str:
+    """A sentence on each parameter that a race's accumulators do not share."""
+    each = {
+        "resp": "for each response",
+        "match": "for the correct response and another for wrong ones",
+    }
+    return "".join(
+        f" The {noun(model, family)} has one value {each[name]}."
+        for family in model.families
+        for name in model.factors(family)
+        if name in PER_RESPONSE
+    )
+
+
 def _assumed(study: Study, is_named: bool) -> str:
     kind = type(study.model).__name__
-    opening = f"The model is the {NAMES[kind]} ({kind})."
+    opening = f"The model is the {NAMES[kind]} ({kind}).{by_accumulator(study.model)}"
     if not (allowed := differences(study)):
-        return f"{opening} It assumes that no parameter differs between conditions."
+        return f"{opening} The model assumes that no parameter differs between conditions."
     if is_named:
-        return f"{opening} It lets {allowed}. It assumes that nothing else differs."
+        return f"{opening} The model lets {allowed}. It assumes that nothing else differs."
     return (
-        f"{opening} No design was named, so it lets {allowed}. It assumes that nothing else "
+        f"{opening} No design was named, so the model lets {allowed}. It assumes that nothing else "
         "differs, the non-decision time included. To name a design, add `-P vary`, or `-P compare` "
         "to test another."
     )
 
 
 def _comparison(study: Study, compared: pl.DataFrame) -> str:
-    best, second = compared.head(2).rows(named=True)
-    own, *others = study.candidates
-    sentences = [f"It was compared with {counted(len(others), 'other')} (@tbl-models)."]
+    """The report's own model against the best or, if it is the best, against the next."""
+    own, rows = next(iter(study.candidates)), compared.rows(named=True)
+    best, other = rows[0], next((row for row in rows[1:] if row["model"] == own), rows[1])
     if "log_bayes_factor" in compared.columns:
-        lead = -second["log_bayes_factor"]
+        lead, error = -other["log_bayes_factor"], other["log_bayes_factor_se"]
         how = "clearly" if lead > DECISIVE else "somewhat" if lead > WEAK else "hardly"
-        size = (
-            f"a log Bayes factor of {lead:.1f} (standard error {second['log_bayes_factor_se']:.1f})"
-        )
+        size = f"a log Bayes factor of {lead:.1f}"
     else:
-        lead, error = -second["elpd_diff"], second["elpd_diff_se"]
-        how = "clearly" if lead > 4 * error else "somewhat" if lead > 2 * error else "hardly"
-        size = f"{lead:.1f} in leave-one-out log predictive density (standard error {error:.1f})"
-    sentences.append(
-        f"**The data {how} favour {best['model']} over {second['model']}**, by {size}."
+        lead, error = -other["elpd_diff"], other["elpd_diff_se"]
+        z = lead / error if lead > LEAST_LOO else 0
+        how = "clearly" if z > 4 else "somewhat" if z > 2 else "hardly"
+        size = f"{lead:.1f} in leave-one-out log predictive density"
+    designs = (
+        f"{name} ({text(in_short(study.candidates[name].model))})"
+        for name in (best["model"], other["model"])
     )
-    sentences.append(f"The estimates here are {'even so ' * (best['model'] != own)}those of {own}.")
-    return " ".join(sentences)
+    return (
+        f"The model was compared with {counted(len(rows) - 1, 'other')} (@tbl-models). The data "
+        f"**{how} favour {' over '.join(designs)}**, by {size} (standard error {error:.1f}). "
+        f"The estimates here are {'even so ' * (best['model'] != own)}those of {own}."
+    )
+
+
+def in_short(model: Process) -> str:
+    """A design, as in "b by cue; sv = 0"."""
+    parts = [f"{family} by {', '.join(model.named_factors(family))}" for family in model.vary]
+    parts += [f"{family} ~ {formula}" for family, formula in model.formula.items()]
+    parts += [f"{name} = {value:g}" for name, value in model.fixed.items()]
+    return "; ".join([*parts, *(f"{family} free" for family in model.free)]) or "no conditions"
 
 
 # ---- Effects
@@ -267,6 +293,8 @@ def _values(study: Study, fit: xr.DataTree, interval: Interval) -> Iterator[str]
     yield f"{"This person's values" if is_alone else "The group's medians"} are:"
     lines = []
     for place, one in enumerate(study.likelihood.design.means.named):
+        if not one.is_level:
+            continue
         scale, unit = (1000, " ms") if one.family in IN_MS else (1, "")
         median, low, high = interval.of(scale * values[..., place])
         median, low, high = (figure(x, f"z.{decimals(low, high)}f") for x in (median, low, high))

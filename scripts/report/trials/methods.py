@@ -147,14 +147,7 @@ def priors(study: Study, fit: xr.DataTree) -> pl.DataFrame:
 
 def models(study: Study, compared: pl.DataFrame) -> pl.DataFrame:
     """The comparison, with each model's design and headings for a reader."""
-
-    def design(model: Process) -> str:
-        parts = [f"{x} by {', '.join(model.named_factors(x))}" for x in model.vary]
-        parts += [f"{family} ~ {formula}" for family, formula in model.formula.items()]
-        parts += [f"{name} = {value:g}" for name, value in model.fixed.items()]
-        return "; ".join([*parts, *(f"{family} free" for family in model.free)]) or "no conditions"
-
-    designs = {name: design(candidate.model) for name, candidate in study.candidates.items()}
+    designs = {name: answer.in_short(one.model) for name, one in study.candidates.items()}
     headings = {"log_bayes_factor": "Log Bayes factor", "log_bayes_factor_se": "SE"}
     headings |= {"elpd_diff": "LOO difference", "elpd_diff_se": "LOO SE", "high_k": "Unreliable"}
     shown = [pl.col(name).alias(x) for name, x in headings.items() if name in compared.columns]
@@ -179,6 +172,7 @@ def methods(
         f"{counted(len(study.trials), 'trial')} from {counted(subjects, 'subject')}.",
         shared_methods.exclusions(study.table),
         f"We let {allowed}." if (allowed := answer.differences(study)) else "",
+        answer.by_accumulator(model).strip(),
         *(f"We fixed {text(effect.name)} at {value:g}." for effect, value in design.fixed.items()),
         f"We treated {100 * model.contaminant:g}% of trials as contaminants."
         * bool(model.contaminant),

@@ -43,7 +43,7 @@ class Study:
         self, table: Table, model: Process, prior: Any = None, compare: Any = None
     ) -> None:
         first = Candidate(model, read_prior(prior))
-        given = [compare] if isinstance(compare, str | Mapping) else compare or []
+        given = compare if isinstance(compare, list) else [compare] * (compare not in (None, ""))
         others = [_rival(first, typed) for typed in given]
         for place, other in enumerate(others):
             if other in (first, *others[:place]):

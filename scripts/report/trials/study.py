@@ -10,9 +10,9 @@ import polars as pl
 from scripts.pmwg.io import outcomes
 from scripts.pmwg.io.columns import DataError, find_column, loose
 from scripts.pmwg.io.labels import levels, spellings, split_labels
-from scripts.pmwg.io.sources import Source, read_sheet
+from scripts.pmwg.io.sources import Source
 from scripts.pmwg.io.tables import Reading, Table
-from scripts.pmwg.io.trials import trial_table
+from scripts.pmwg.io.trials import sheet_of_trials, trial_table
 from scripts.pmwg.models import BUILT_IN
 from scripts.pmwg.models.design import PER_RESPONSE
 from scripts.pmwg.models.options import AnyModel
@@ -140,12 +140,8 @@ def _read(
     source: Source, subject: str | None, reading: Reading, resp: str = "resp", **columns: Any
 ) -> Table:
     """A file with no column of responses may have one that says which trials were correct."""
-    named = [
-        subject,
-        columns.get("rt", "rt"),
-        columns.get("correct") or columns.get("error") or resp,
-    ]
-    sheet = read_sheet(source, list(filter(None, named)), reading.encoding)
+    response = columns.get("correct") or columns.get("error") or resp
+    sheet = sheet_of_trials(source, subject, columns.get("rt", "rt"), response, reading)
     if resp == "resp" and not columns.keys() & {"correct", "error"}:
         found = {outcomes.accuracy_by_header(header): header for header in sheet.headers}
         found.pop(None, None)
@@ -179,8 +175,10 @@ def _refuse_unclear_responses(table: Table, model: Process) -> None:
             "null. If it is a response that nobody gave, list them all in responses. If the "
             "stimuli have labels of their own, give each one's response in labels."
         )
-        key = key_of(table.frame, model.stimulus)
-        relabelled = [{"labels": {table.headers[model.stimulus]: key}}] if key else []
+        key = key_of(table.frame, model.stimulus) or {}
+        strangers = table.frame.filter(is_stranger)[model.stimulus].cast(pl.String)
+        is_cure = key and set(strangers) <= key.keys()
+        relabelled = [{"labels": {table.headers[model.stimulus]: key}}] if is_cure else []
         others = {"stimulus": "COLUMN"}, {"stimulus": None}
         table.refuse(is_stranger, model.stimulus, remedy, *relabelled, *others)
     is_unnamed = not NAMES_A_RESPONSE.search(header)

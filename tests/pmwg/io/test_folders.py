@@ -122,9 +122,10 @@ def test_columns_are_joined_by_name_and_one_that_is_needed_must_be_in_every_file
         read_trials(folder)
 
 
-def test_a_column_of_people_that_disagrees_with_the_files_is_asked_about(tmp_path):
-    write(tmp_path, text=lambda own: own.drop("subject").with_columns(subject_nr=0).write_csv())
-    with pytest.raises(DataError, match="'subject_nr' does not have one label for each") as raised:
+@pytest.mark.parametrize("header", ["subject_nr", "subject"])
+def test_a_column_of_people_that_disagrees_with_the_files_is_asked_about(tmp_path, header):
+    write(tmp_path, text=lambda own: own.drop("subject").with_columns(**{header: 0}).write_csv())
+    with pytest.raises(DataError, match=f"'{header}' does not have one label for each") as raised:
         read_trials(tmp_path)
     by_column, by_file = (read_trials(tmp_path, **x)["subject"] for x in raised.value.remedies)
     assert by_column.n_unique() == 1 and by_file.equals(TIDY["subject"])
@@ -133,7 +134,7 @@ def test_a_column_of_people_that_disagrees_with_the_files_is_asked_about(tmp_pat
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("7 (1).csv", None, r"7.csv and 7 \(1\).csv have the same rows"),
+        ("7 (1).csv", None, r"7 \(1\).csv and 7.csv have the same rows"),
         ("7.txt", None, "7.csv and 7.txt may hold the same data"),
         ("8.csv", "", "8.csv is empty"),
         ("8.csv", "rt,resp,cue\n,,\n", "8.csv has no rows"),
@@ -145,6 +146,26 @@ def test_a_file_at_fault_is_named(tmp_path, name, text, message):
     (write(tmp_path) / name).write_text((tmp_path / "7.csv").read_text() if text is None else text)
     with pytest.raises(DataError, match=message):
         read_trials(tmp_path)
+
+
+def test_a_file_that_merges_the_others_is_refused(tmp_path):
+    TIDY.write_csv(write(tmp_path, text=pl.DataFrame.write_csv) / "all.csv")
+    with pytest.raises(DataError, match="007.csv and all.csv have the same rows"):
+        read_trials(tmp_path)
+
+
+def test_a_space_is_a_key_if_it_has_times_and_else_an_empty_cell():
+    spaced = TIDY.with_columns(pl.col("resp").replace("f", " "))
+    assert read_trials(spaced)["resp"].equals(TIDY["resp"].replace("f", "space"))
+    assert_frame_equal(read_trials(TIDY.with_columns(pl.col("resp").fill_null(" "))), TIDY)
+
+
+def test_true_and_false_are_compared_however_they_are_spelt():
+    flagged = TIDY.with_columns(warmup=(ROW < 5).cast(str).str.to_titlecase())
+    assert len(read_trials(flagged, where="NOT warmup")) == len(TIDY) - 5
+    with pytest.raises(DataError) as raised:
+        read_trials(flagged, where="warmup != 'True'")
+    assert len(read_trials(flagged, **raised.value.remedies[0])) == len(TIDY) - 5
 
 
 def test_a_folder_or_a_pattern_with_no_file(tmp_path):
@@ -183,6 +204,8 @@ def test_every_row_that_is_left_out_is_counted_once(tmp_path):
         ({"where": "cue != 'Speed'"}, "the label is 'speed'"),
         ({"where": 'cue != "speed"'}, "no column 'speed'.* single quotation marks"),
         ({"where": "cue > 1"}, "'cue' holds labels"),
+        ({"where": "cue != 'acuracy'"}, "the label is 'accuracy'"),
+        ({"where": "rt > 0.4 & rt < 0.8"}, "AND and OR"),
         ({"where": "rt"}, "not true or false"),
         ({"where": "rt > 0.4 cue"}, "an SQL condition"),
         ({"where": "rt > 9"}, "no row has"),
@@ -230,6 +253,16 @@ def test_a_window_is_trimming_and_has_misses_only_if_it_outlasts_the_deadline(
     model, trials, _ = pmwg.screen(pmwg.DDM(deadline=deadline), kept)
     assert model.trimmed == (0.4, latest)
     assert trials["resp"].has_nulls() == bool(model.deadline) == keeps_misses
+    assert pmwg.screen(model, trials).notes == []
+
+
+def test_a_wide_window_hides_neither_an_earlier_cut_nor_a_deadline(with_deadline):
+    timed = with_deadline.filter(pl.col("rt").fill_null(2.001) > 0.5).with_columns(
+        pl.col("rt").fill_null(2.001)
+    )
+    model, trials, _ = pmwg.screen(pmwg.DDM(), read_trials(timed, window=(0.2, 2.1)))
+    assert model.trimmed[0] == pytest.approx(0.5, abs=0.005)
+    assert model.deadline == pytest.approx(2, abs=0.02) and len(trials) == len(timed)
     assert pmwg.screen(model, trials).notes == []
 
 

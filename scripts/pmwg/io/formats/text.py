@@ -28,12 +28,16 @@ def decoded(path: Path, encoding: str | None) -> str:
         except UnicodeError:
             content = "\0"
     if "\0" in content:  # as UTF-16 has, when it is taken for another encoding
-        raise DataError(
-            f"{path.name} is not {encoding or 'UTF-8'} text. Set encoding to utf-16 for a file of "
-            "E-Prime's or Praat's, or to cp1252 for Excel's plain CSV in a Western language. Or "
-            "save it again as 'CSV UTF-8'.",
-            *({"encoding": other} for other in ("utf-16", "cp1252") if other != encoding),
-        )
+        remedy = "All files must have one encoding, though Praat chooses for each."
+        options = []
+        if not encoding:
+            remedy = (
+                "Set encoding to utf-16 for E-Prime's or Praat's files, or to cp1252 for Excel's "
+                "plain CSV in a Western language."
+            )
+            options = [{"encoding": "utf-16"}, {"encoding": "cp1252"}]
+        problem = f"{path.name} is not {encoding or 'UTF-8'} text."
+        raise DataError(f"{problem} {remedy} Or save it again as 'CSV UTF-8'.", *options)
     limit_bytes(path.name, len(content))
     return content.removeprefix("\ufeff")
 
