@@ -7,7 +7,7 @@ import polars as pl
 import xarray as xr
 from scipy.special import expit, logit
 
-from .diagnostics import ConvergenceError
+from .diagnostics import refuse_unconverged
 from .io.expressions import evaluate, parse
 from .io.labels import spelling, spellings
 
@@ -22,8 +22,7 @@ def contrast(fit: xr.DataTree, *expressions: str) -> pl.DataFrame:
     A name, such as a_old, stands for that group mean on the sampler's scale. sd(a) is a group SD,
     and cor(a, t0) a correlation.
     """
-    if not fit.attrs.get("converged", True):
-        raise ConvergenceError("That fit has not converged. Resume it first.", fit)
+    refuse_unconverged(fit)
     known = _quantities(fit["posterior"].to_dataset())
     rows = []
     for expression in expressions:

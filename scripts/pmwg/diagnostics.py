@@ -24,6 +24,12 @@ class ConvergenceError(RuntimeError):
         self.fit = fit
 
 
+def refuse_unconverged(fit: xr.DataTree) -> None:
+    """Raise ConvergenceError if `fit` is marked as not having converged."""
+    if not fit.attrs.get("converged", True):
+        raise ConvergenceError("That fit has not converged. Resume it first.", fit)
+
+
 def elements(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
     """A variable's elements as `name[label]`, and their draws by element, chain and draw."""
     variable, name = variable.transpose(..., "chain", "draw"), str(variable.name)

@@ -106,7 +106,7 @@ def fit(
     fewest_draws = max(draws, KEPT_PER_ESS * ess / chains, LEAST_KEPT)
     adaptation = Adaptation(likelihood, group_prior, fewest_draws=fewest_draws, **settings)
     rule, has_converged = StoppingRule(draws, ess, rhat), False
-    workers = min(threads or NUMBA_NUM_THREADS, chains) if likelihood.is_compiled else 1
+    workers = min(usable_threads(likelihood, threads), chains)
     with (
         threadpool_limits(1),  # BLAS threads would change the order of sums, and so the draws
         ThreadPoolExecutor(workers) as pool,
@@ -138,6 +138,11 @@ def fit(
     if not has_converged:
         raise ConvergenceError(rule.complaint(result, sampled, limit), result)
     return result
+
+
+def usable_threads(likelihood: Likelihood, asked: int | None) -> int:
+    """The number asked for, or else Numba's. A likelihood in Python can use only one."""
+    return (asked or NUMBA_NUM_THREADS) if likelihood.is_compiled else 1
 
 
 @dataclass(frozen=True)

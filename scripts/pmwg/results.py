@@ -18,6 +18,7 @@ from .simulation import Seed, effects
 
 EACH_TRIAL = ("chain", "draw", "trial")
 MAX_BYTES = 1_600_000_000  # of all the values by draw and trial that one call makes
+HOW_TO_CALL = "Give a fit alone, or a model, its trials and then its fit."
 
 
 def derived(fit: xr.DataTree) -> xr.Dataset:
@@ -98,7 +99,7 @@ def bound(
     if isinstance(model, xr.DataTree):
         return bound(None, source, model)
     if not isinstance(fit, xr.DataTree):
-        raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
+        raise ValueError(HOW_TO_CALL)
     model = provenance.model_of(fit) if model is None else provenance.as_recorded(model, fit)
     trials = provenance.trials_of(fit) if source is None else read_trials(source)
     trials = without_unexplained_misses(model, trials)

@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 import xarray as xr
-from numba.core.config import NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 from threadpoolctl import threadpool_limits
 
 from .. import fitting, provenance
-from ..diagnostics import ConvergenceError
+from ..diagnostics import refuse_unconverged
 from ..io.labels import places
 from ..io.sources import Source
 from ..models.likelihood import Likelihood
@@ -26,7 +25,7 @@ from ..models.observation import FLOOR
 from ..models.options import AnyModel
 from ..priors import GroupPrior
 from ..results import bound
-from ..sampler.record import Draws, draws_in
+from ..sampler.record import Draws, draws_in, evenly_spaced
 from ..simulation import Seed
 from .bridge import Bridge, bridge
 from .coordinates import Coordinates
@@ -70,8 +69,7 @@ def evidence(
     """
     model, trials, fit, _ = bound(model, trials, fit)
     likelihood = model.bind(trials)
-    if not fit.attrs["converged"]:
-        raise ConvergenceError("That fit has not converged. Resume it first.", fit)
+    refuse_unconverged(fit)
     rng, prior, draws = np.random.default_rng(seed), provenance.prior_of(fit), _own(fit, likelihood)
     if likelihood.design.means.adjustments:
         as_named, (chains, length) = replace(model, adjusted=False), draws.accepted.shape
@@ -92,8 +90,10 @@ def evidence(
             "impossible. Use the usual links, or a prior that keeps clear of such values."
         )
 
-    workers = (threads or NUMBA_NUM_THREADS) if likelihood.is_compiled else 1
-    with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+    with (
+        threadpool_limits(1),
+        ThreadPoolExecutor(fitting.usable_threads(likelihood, threads)) as pool,
+    ):
         found = _estimate(rng, draws, likelihood, group_prior, pool.map)
     if not (found.se <= WORST_SE and found.overlap >= LEAST_OVERLAP):
         raise EvidenceError(
@@ -162,6 +162,6 @@ def _estimate(
 
 
 def _spaced(draws: Draws, most: int) -> Draws:
-    """Evenly, with about so many in all chains together."""
-    each_chain = min(math.ceil(most / len(draws.accepted)), len(draws))
-    return draws[np.linspace(0, len(draws) - 1, each_chain).round().astype(int)]
+    """Evenly spaced draws, about `most` in all chains together."""
+    each_chain = math.ceil(most / len(draws.accepted))
+    return draws[evenly_spaced(len(draws), each_chain)]

@@ -13,7 +13,7 @@ from ..diagnostics import ConvergenceError
 from ..io.labels import spellings
 from ..models.likelihood import Likelihood
 from ..models.options import RECORDING, AnyModel
-from ..results import bound, log_likelihood
+from ..results import HOW_TO_CALL, bound, log_likelihood
 from ..simulation import Seed
 from .evidence import evidence
 from .loo import loo
@@ -45,7 +45,7 @@ def compare(
     for name, arguments in given.items():
         with _naming(name):
             if len(arguments) != 3:
-                raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
+                raise ValueError(HOW_TO_CALL)
             models[name], *_, likelihoods[name] = bound(*arguments)
     in_all = set.intersection(*(likelihood.columns for likelihood in likelihoods.values()))
     records = {name: _as_recorded(likelihood, in_all) for name, likelihood in likelihoods.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._numerics.compilation import compiled, named_apart
-from .compiled.kernel import T0
+from .compiled.kernel import T0, with_t0_last
 from .design.factors import NO_STIMULUS
 from .observation import contaminate
 
@@ -85,7 +85,7 @@ class ByTrial:
 
     @cached_property
     def _families(self) -> list[str]:
-        return sorted(self.model.families, key="t0".__eq__)
+        return with_t0_last(self.model.families)
 
     @cached_property
     def _bounds(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from .design import Effect
 from .likelihood import Likelihood
 from .links import IDENTITY, LOG
 from .process import Parameter, Range
+from .race import fixed_in_evidence_units
 
 
 class Plausible:
@@ -89,8 +90,7 @@ class Plausible:
         if not (self.model and self.model.IS_RACE):
             return 1.0
         scales = self.model.defaults(self.design.factors.responses)
-        fixed = [(e.family, x) for e, x in self.design.fixed.items() if e.is_level and x]
-        of_evidence = [(family, value) for family, value in fixed if family != "t0"]
+        of_evidence = fixed_in_evidence_units(self.design)
         if not (scales and of_evidence):
             return 1.0
         family, value = max(of_evidence, key=lambda one: one[0] in scales)

@@ -20,6 +20,15 @@ def _probability(x: float) -> float:
     return min(x, 1.0) if x > 0 else 0.0
 
 
+def fixed_in_evidence_units(design: Design) -> list[tuple[str, float]]:
+    """Each fixed value that could set a race's scale, with its family. A slope or a zero cannot."""
+    return [
+        (effect.family, value)
+        for effect, value in design.fixed.items()
+        if effect.is_level and effect.family != "t0" and value != 0
+    ]
+
+
 class Race(Process):
     """A subclass declares `PARAMETERS`, `guess` and these four functions of one accumulator.
 
@@ -88,8 +97,7 @@ class Race(Process):
     def check(self, design: Design) -> None:
         """Evidence has no unit. If the parameter that sets its scale is freed, another must."""
         scales = list(self.defaults(design.factors.responses))
-        of_evidence = [x for e, x in design.fixed.items() if e.family != "t0" and e.is_level]
-        if scales and not any(of_evidence):
+        if scales and not fixed_in_evidence_units(design):
             example = next(e.name for e in design.parameters if e.family == scales[0])
             raise ValueError(
                 f"Nothing sets the {type(self).__name__}'s scale. "

@@ -12,7 +12,7 @@ import numpy as np
 from ..diagnostics import least_ess
 from ..models.likelihood import Likelihood
 from ..priors import GroupPrior
-from .record import Draws, Record
+from .record import Draws, Record, evenly_spaced
 from .start import find_starts
 from .state import State
 from .tuning import Tuning, tune
@@ -79,7 +79,7 @@ class Adaptation:
         early, late = sample[sample.sweep <= horizon], sample[sample.sweep > horizon]
         may_go = early and not record.is_extension
         if may_go and _worth(late) > WORTH_SETTING_ASIDE * _worth(sample):
-            spaced = np.unique(np.linspace(0, len(early) - 1, BLOCK).round().astype(int))
+            spaced = evenly_spaced(len(early), BLOCK)
             return replace(record, warmup=record.warmup + early[spaced], sample=late)
         is_large = len(sample) > MAX_DRAWS or sample.states.alpha.size > MAX_NUMBERS
         if is_large and len(sample) >= 2 * self.fewest_draws:

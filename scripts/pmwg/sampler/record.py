@@ -118,6 +118,11 @@ class Record:
         return cls(seed, blocks, thin, window, warmup, sample, mode, block, is_extension)
 
 
+def evenly_spaced(among: int, count: int) -> np.ndarray:
+    """The places of `count` draws from the first to the last, or of all if there are fewer."""
+    return np.linspace(0, among - 1, min(count, among)).round().astype(int)
+
+
 def _groups(prefix: str, draws: Draws, likelihood: Likelihood) -> dict[str, xr.Dataset]:
     mu, white, spread, alpha, loglik = draws.states
     each, design = ("chain", "draw"), likelihood.design

@@ -13,6 +13,7 @@ from .moves.leapfrog import mass_of_likelihoods, tune_leapfrog
 from .moves.partly_centred import tune_group_leapfrog
 from .moves.stretch import History
 from .quadratic import curvatures, fit_quadratic, heights, slopes, terms
+from .record import evenly_spaced
 from .schedule import PINNED, Schedule, pinning_of, plan
 from .state import State
 from .surrogate import Gaussian, average_gaussian, fit_gaussian
@@ -47,7 +48,7 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     misfit += UNSEEN_MISFIT / len(draws.alpha)
     cautious, bold = (worth_trusting(k * misfit, likelihood.cost) for k in CAUTION)
 
-    some = _evenly(len(draws.alpha), PROBES)
+    some = evenly_spaced(len(draws.alpha), PROBES)
     probes, own = draws.alpha[some], draws.alpha[..., :d]
     curvature = curvatures(quadratic, probes)
     mass = mass_of_likelihoods(own, precision[:, :d, :d], of_group.mean(axis=0))
@@ -68,10 +69,6 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     )
 
 
-def _evenly(among: int, count: int) -> np.ndarray:
-    return np.linspace(0, among - 1, min(count, among)).round().astype(int)
-
-
 def _training_points(
     likelihood: Likelihood, draws: State, precision: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -89,6 +86,6 @@ def _training_points(
     loglik = likelihood(strays)
     fall = (np.quantile(draws.loglik, 0.1, axis=0) - loglik).clip(0, 1e50)
     loglik = np.where(fall < 1e50, loglik, 0)
-    some = _evenly(len(draws.alpha), count)
+    some = evenly_spaced(len(draws.alpha), count)
     importance = np.r_[np.ones(draws.loglik[some].shape), (1 + fall**2) ** -2]
     return np.r_[draws.alpha[some], strays], np.r_[draws.loglik[some], loglik], importance

@@ -11,7 +11,7 @@ from ..likelihood import Likelihood
 from ..links import IDENTITY, from_natural, link_of, to_natural
 from ..observation import Recording, contaminate
 from . import kernel
-from .kernel import LANES, MISSED, Cells, evaluate
+from .kernel import LANES, MISSED, Cells, evaluate, with_t0_last
 from .predictors import Predictors, Terms, packed
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class CellLikelihood(Likelihood):
         if model.stimulus:
             self.columns.add(factors.column(model.stimulus).name)
         self.accumulators = len(self.responses) if model.IS_RACE else 1
-        self.codings = {f: design.codings[f] for f in sorted(design.codings, key="t0".__eq__)}
+        self.codings = {f: design.codings[f] for f in with_t0_last(design.codings)}
         self.is_by_trial = any(coding.is_by_trial for coding in self.codings.values())
 
         response = np.zeros(len(recording.rt), int)

@@ -6,6 +6,7 @@ loop over trials, which the compiler vectorises. It takes whole vectors, running
 cell.
 """
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,11 @@ _NODES, _WEIGHTS = roots_sh_legendre(8 * LANES)
 _LONG_RULE = np.array([_NODES**3, 3 * _NODES**2 * _WEIGHTS])
 
 _kernels: dict[tuple[type, bool, bool], Any] = {}
+
+
+def with_t0_last(families: Iterable[str]) -> list[str]:
+    """The families in the order of a trial's values."""
+    return sorted(families, key=lambda family: family == "t0")
 
 
 class Cells(NamedTuple):
