@@ -139,17 +139,20 @@ def _all_replicates(
         closing(each(one, missing, workers, scheduler)) as finished,
     ):
         for entry, (rows, reads) in finished:
-            has_failed = rows["status"][0] == "failed"
-            results[entry] = rows if has_failed else write_entry(entry, rows, reads)
+            results[entry] = rows if _has_failed(rows) else write_entry(entry, rows, reads)
             adopt(reads)
             bar.update()
 
     frames = [results[entry] for entry in tasks]
-    if all(frame["status"][0] == "failed" for frame in frames):
+    if all(map(_has_failed, frames)):
         first = frames[0]["message"][0]
         raise RuntimeError(f"Every replicate of {name} failed. The first: {first}")
     index = pl.DataFrame([design | {"replicate": number} for design, number in tasks.values()])
     return index[np.arange(len(frames)).repeat([len(f) for f in frames])], frames
+
+
+def _has_failed(replicate: pl.DataFrame) -> bool:
+    return bool(replicate["status"][0] == "failed")
 
 
 def _design_key(study: Account, design: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ from formulaic import Formula
 
 FORMULA = Formula("1 + voicing + syllables + voicing:syllables + rate", _ordering="none")
 TERMS = ["intercept", "voicing", "syllables", "voicing × syllables", "rate"]
-LOWER = np.tril_indices(5, -1)
+LOWER = np.tril_indices(len(TERMS), -1)
 CELL = ["language", "participant", "syllables", "voicing"]
 WORDS = {"voicing": ["voiceless", "voiced"], "syllables": ["disyllable", "monosyllable"]}
 DIMS = {
@@ -53,6 +53,11 @@ def in_words(frame: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(context=context if frame["syllables"].sum() else pl.col("language"))
 
 
+def correlation_names(terms: list[str]) -> list[str]:
+    """A label for each entry below the diagonal of these terms' correlation matrix, row by row."""
+    return [f"{earlier} & {term}" for i, term in enumerate(terms) for earlier in terms[:i]]
+
+
 def coords(frame: pl.DataFrame) -> dict[str, list[Any]]:
     """The labels along each dimension of the parameters, for a frame of tokens or cells."""
     mixed = frame.filter(pl.col("syllables").n_unique().over("language") > 1)
@@ -61,5 +66,5 @@ def coords(frame: pl.DataFrame) -> dict[str, list[Any]]:
         "mixed": mixed["language"].unique().sort().to_list(),
         "participant": frame["participant"].unique().sort().to_list(),
         "term": TERMS,
-        "pair": [f"{TERMS[j]} & {TERMS[i]}" for i, j in zip(*LOWER, strict=True)],
+        "pair": correlation_names(TERMS),
     }

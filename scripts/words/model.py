@@ -14,6 +14,7 @@ from scipy import sparse
 
 from scripts.pmwg.io.columns import DataError
 from scripts.pmwg.io.labels import codes, levels
+from scripts.vowels.terms import correlation_names
 from scripts.words.priors import Priors
 
 MAX_COEFFICIENTS, MAX_SPEAKER_TERMS, MAX_WORDS = 150, 25, 10_000
@@ -135,12 +136,10 @@ class Design:
 
     @cached_property
     def coords(self) -> dict[str, list[Any]]:
-        terms = self.own.names
-        lower = zip(*np.tril_indices(len(terms), -1), strict=True)
         return {
             "coefficient": self.fixed.names,
-            "term": terms,
-            "terms": [f"{terms[j]} & {terms[i]}" for i, j in lower],
+            "term": self.own.names,
+            "terms": correlation_names(self.own.names),
             "participant": self.speakers,
             "word": self.words,
             "pair": self.pairs,
