@@ -4,6 +4,7 @@ Each function takes a frame from `replicates.run`, and the columns that tell its
 An unconverged replicate counts like any other. A failed one has no estimates; `outcomes` shows it.
 """
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from textwrap import fill
@@ -41,8 +42,9 @@ def outcomes(results: pl.DataFrame, *by: str) -> pl.DataFrame:
     keys = {*by, *results.columns[: results.columns.index("replicate") + 1]}
     once = results.unique(keys, maintain_order=True)
     counts = {status: (pl.col("status") == status).sum() for status in STATUSES}
-    groups = once.group_by(by, maintain_order=True).agg if by else once.select
-    return groups(replicates=pl.len(), **counts)
+    if not by:
+        return once.select(replicates=pl.len(), **counts)
+    return once.group_by(by, maintain_order=True).agg(replicates=pl.len(), **counts)
 
 
 def rank_ecdf(results: pl.DataFrame, *by: str) -> pl.DataFrame:
@@ -61,9 +63,8 @@ def rank_ecdf(results: pl.DataFrame, *by: str) -> pl.DataFrame:
         pointwise = 1 - 2 * np.quantile(null, 1 - BAND, method="lower") * (1 - 1e-6)
         low, high = np.divide(binom.interval(pointwise, n, POINTS), n)
         lines = {"difference": counts / n, "low": np.nan_to_num(low), "high": np.nan_to_num(high)}
-        curve = pl.DataFrame(
-            {"fraction": np.r_[0, POINTS, 1]} | {k: np.pad(v - POINTS, 1) for k, v in lines.items()}
-        )
+        less_uniform = {name: np.pad(ecdf - POINTS, 1) for name, ecdf in lines.items()}
+        curve = pl.DataFrame({"fraction": np.r_[0, POINTS, 1]} | less_uniform)
         # No simulated p is below 1 / SIMULATIONS. The sum over points is a bound that goes lower.
         simulated = (1 + (null <= least).sum()) / (1 + SIMULATIONS)
         p = min(simulated, chances[tails <= least].sum())
@@ -203,7 +204,7 @@ def plot_ranks(
         + scale_linetype_manual(dict(zip(verdicts, ("solid", (0, (3, 1))), strict=True)))
         + scale_x_continuous(breaks=[0, 0.5, 1], labels=["0", "0.5", "1"])
         + labs(x="Rank of the truth, as a fraction", y="ECDF − uniform", colour="", linetype="")
-        + theme(figure_size=(7, 1.2 + 1.4 * -(-len(names) // ncol)))
+        + theme(figure_size=(7, 1.2 + 1.4 * math.ceil(len(names) / ncol)))
     )
 
 

@@ -28,23 +28,30 @@ def fit(trials: pl.DataFrame, prior: pmwg.Prior, **settings: Any) -> xr.DataTree
     order = [likelihood.parameters.index(name) for name in names]
     mean, sd, scale, df, _ = prior.bind(likelihood)
     counts = np.bincount(likelihood.subject_of_trial)
-    data = {name: trials[name].to_numpy() for name in ("rt", "resp", "condition")}
-    sizes = {"S": len(counts), "C": len(names) - 4, "N": len(trials)}
-    priors = {"prior_mean": mean[order], "prior_sd": sd[order], "prior_scale": scale[order]}
-    guess = likelihood.guesses[0][:, order]
     centred = int(counts.mean() > 100)
+    data = {
+        **{name: trials[name].to_numpy() for name in ("rt", "resp", "condition")},
+        "S": len(counts),
+        "C": len(names) - 4,
+        "N": len(trials),
+        "first": np.r_[0, counts.cumsum()] + 1,
+        "prior_mean": mean[order],
+        "prior_sd": sd[order],
+        "prior_scale": scale[order],
+        "df": df,
+        "centred": centred,
+    }
+    guess = likelihood.guesses[0][:, order]
     start = {
         "theta_mu": guess.min(axis=0),
         "t0": centred * guess[:, 0],
         "v1": centred * guess[:, 1],
+        "a": np.full(len(names), 30.0),
+        "unscaled": np.eye(len(names)),
     }
-    start |= {"a": np.full(len(names), 30.0), "unscaled": np.eye(len(names))}
     tree = stan.run(
         PROGRAM,
-        data
-        | sizes
-        | priors
-        | {"df": df, "centred": centred, "first": np.r_[0, counts.cumsum()] + 1},
+        data,
         dims=DIMS,
         coords={"parameter": names, "parameter2": names, "subject": likelihood.subjects},
         inits=start,

@@ -149,11 +149,8 @@ def conditional_of_means(
     The shared coefficients are left out, since `alpha` fixes them.
     """
     weights, count = prior.weights, len(group.mu) - prior.weights.shared
-    of_subjects, precision, shift = (
-        triangles.gram(group.white),
-        np.zeros((count, count)),
-        np.zeros(count),
-    )
+    of_subjects = triangles.gram(group.white)
+    precision, shift = np.zeros((count, count)), np.zeros(count)
     for k in range(count):
         precision[k, k] = 1 / prior.sd[k] ** 2
         shift[k] = (prior.mean[k] - group.mu[k]) / prior.sd[k] ** 2
@@ -202,11 +199,8 @@ def root_precision_of_means(prior: GroupPrior, data: np.ndarray, roots: np.ndarr
     their own effects given the group. No mean enters.
     """
     weights, rows, d = prior.weights, data.shape[1], roots.shape[1]
-    total, lost, left = (
-        np.zeros((len(prior.sd), len(prior.sd))),
-        np.empty((rows, d)),
-        np.empty((rows, rows)),
-    )
+    total = np.zeros((len(prior.sd), len(prior.sd)))
+    lost, left = np.empty((rows, d)), np.empty((rows, rows))
     for s in range(len(roots)):
         for i in range(rows):
             for j in range(d):

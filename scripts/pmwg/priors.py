@@ -28,14 +28,13 @@ class Weights(NamedTuple):
     def of(cls, weights: np.ndarray, shared: int = 0) -> Weights:
         subjects, parameters, coefficients = weights.shape
         parameter, coefficient = np.ascontiguousarray(np.nonzero(weights.any(axis=0)))
-        stacked, ones = (
-            weights.reshape(-1, coefficients),
-            np.tile(np.eye(parameters), (subjects, 1)),
-        )
+        stacked = weights.reshape(-1, coefficients)
+        ones = np.tile(np.eye(parameters), (subjects, 1))
         lift = np.linalg.lstsq(stacked, ones)[0]
         is_exact = np.allclose(stacked @ lift, ones)
         weight = weights[:, parameter, coefficient].T.copy()
-        is_sole, lift = np.bincount(coefficient)[coefficient] == 1, (lift * is_exact).copy()
+        is_sole = np.bincount(coefficient)[coefficient] == 1
+        lift = (lift * is_exact).copy()
         return cls(parameter, coefficient, weight, is_sole, parameters, shared, lift)
 
 

@@ -38,10 +38,10 @@ def draw_prior(
         name: rng.normal(mean, sd, (draws, *(len(names[dim]) for dim in DIMS[name])))
         for name, mean, sd in normals
     }
-    half_t = np.abs(rng.standard_t(priors["prior_df"], (draws, 6)))
-    values["sigma"] = priors["prior_sigma"] * half_t[:, 5]
-    values["sigma_participant"] = priors["prior_sigma_participant"] * half_t[:, :5]
-    values["corr_participant"] = draw_correlations(priors["prior_lkj"], 5, rng, draws)
+    half_t = np.abs(rng.standard_t(priors["prior_df"], (draws, len(TERMS) + 1)))
+    values["sigma"] = priors["prior_sigma"] * half_t[:, -1]
+    values["sigma_participant"] = priors["prior_sigma_participant"] * half_t[:, :-1]
+    values["corr_participant"] = draw_correlations(priors["prior_lkj"], len(TERMS), rng, draws)
     population = xr.Dataset({name: (["draw", *DIMS[name]], x) for name, x in values.items()}, names)
     return recruit(population, frame, rng)
 

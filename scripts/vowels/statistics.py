@@ -76,9 +76,8 @@ def counts(cells: pl.DataFrame) -> pl.DataFrame:
 def quantiles(tokens: pl.DataFrame, *by: str) -> pl.DataFrame:
     """Quantiles of duration (`ms`, at each `percent`) in each condition, and each value of `by`."""
     durations = tokens.with_columns(ms=pl.col("y").exp())
-    found = posterior.quantiles(
-        durations, "ms", [*by, "language", "syllables", "voicing"], PERCENTS
-    )
+    groups = [*by, "language", "syllables", "voicing"]
+    found = posterior.quantiles(durations, "ms", groups, PERCENTS)
     return found.with_columns(pl.col("ms").round(10))
 
 

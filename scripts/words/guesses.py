@@ -43,17 +43,18 @@ def guesses(design: Design, y: np.ndarray) -> tuple[dict[str, Any], Rough]:
         by_term = sums.reshape(terms, speakers, -1)
         return np.einsum("pkl,lpf->kpf", inverse, by_term).reshape(sums.shape)
 
-    XX, taken = (X.T @ X).toarray(), speaker_effects(ZX)
+    XX = (X.T @ X).toarray()
+    X_on_Z = speaker_effects(ZX)  # the ridge regression of each column of X on Z
     penalty = (rough.sigma / priors["prior_sd"]) ** 2
-    solve = np.linalg.inv(XX - ZX.T @ taken + np.diag(penalty))
-    XW = (X.T @ W).toarray() - (ZW.T @ taken).T
-    estimate = solve @ (X.T @ y - taken.T @ (Z.T @ y) + penalty * priors["prior_mean"])
+    XX_inverse = np.linalg.inv(XX - ZX.T @ X_on_Z + np.diag(penalty))  # with Z partialled out
+    XW = (X.T @ W).toarray() - (ZW.T @ X_on_Z).T
+    estimate = XX_inverse @ (X.T @ y - X_on_Z.T @ (Z.T @ y) + penalty * priors["prior_mean"])
 
     # That estimate's error comes from the speakers, the noise and the prior.
-    reach = ((ZX - ZZ @ taken) @ solve).reshape(terms, speakers, -1)
+    reach = ((ZX - ZZ @ X_on_Z) @ XX_inverse).reshape(terms, speakers, -1)
     from_speakers = np.einsum("kpf,lpg->klfg", reach, reach, optimize=True)
-    from_noise = solve @ (XX - 2 * ZX.T @ taken + taken.T @ (ZZ @ taken)) @ solve
-    from_prior = rough.sigma**2 * (solve * penalty) @ solve
+    from_noise = XX_inverse @ (XX - 2 * ZX.T @ X_on_Z + X_on_Z.T @ (ZZ @ X_on_Z)) @ XX_inverse
+    from_prior = rough.sigma**2 * (XX_inverse * penalty) @ XX_inverse
     variance = np.concat([from_speakers.reshape(-1, *XX.shape), [from_noise, from_prior]])
 
     tokens = np.bincount(design.word).astype(float)
@@ -62,28 +63,31 @@ def guesses(design: Design, y: np.ndarray) -> tuple[dict[str, Any], Rough]:
         """About these patterns of word effects, with speakers and coefficients unknown."""
         by_speaker, by_coefficient = ZW @ basis, XW @ basis
         explained = (
-            by_speaker.T @ speaker_effects(by_speaker) + by_coefficient.T @ solve @ by_coefficient
+            by_speaker.T @ speaker_effects(by_speaker)
+            + by_coefficient.T @ XX_inverse @ by_coefficient
         )
         return (basis.T * tokens) @ basis - explained
 
     data = {
         "beta_estimate": estimate,
-        "beta_by_word": solve @ XW,
+        "beta_by_word": XX_inverse @ XW,
         "beta_variance": ((variance + variance.mT) / 2).reshape(len(variance), -1).T,
         "word_estimate": rough.word_estimate,
         "word_tokens": tokens,
         "log_sigma_estimate": np.log(rough.sigma_speaker),
     }
     in_pairs = indicators(design.pair, len(design.pairs))
-    for name, holds in {"word": sparse.eye_array(len(tokens)), "pair": in_pairs}.items():
-        hidden, left = np.zeros((holds.shape[1], 0)), np.zeros(0)
-        if holds.shape[1]:
-            counts = holds.T @ tokens
-            basis = linalg.orth((holds.T @ (W.T @ X)).toarray() / counts[:, None], rcond=1e-8)
-            share, vectors = linalg.eigh(information(holds @ basis), (basis.T * counts) @ basis)
+    for name, membership in {"word": sparse.eye_array(len(tokens)), "pair": in_pairs}.items():
+        hidden, left = np.zeros((membership.shape[1], 0)), np.zeros(0)
+        if membership.shape[1]:
+            counts = membership.T @ tokens
+            basis = linalg.orth((membership.T @ (W.T @ X)).toarray() / counts[:, None], rcond=1e-8)
+            share, vectors = linalg.eigh(
+                information(membership @ basis), (basis.T * counts) @ basis
+            )
             if (share < HIDDEN).any():
                 basis = linalg.orth(basis @ vectors[:, share < HIDDEN])
-                left, vectors = linalg.eigh(information(holds @ basis))
+                left, vectors = linalg.eigh(information(membership @ basis))
                 hidden, left = basis @ vectors, left.clip(0) / rough.sigma**2
         data |= {f"{name}_directions": len(left), f"{name}_hidden": hidden, f"{name}_left": left}
     return data, rough
@@ -103,10 +107,10 @@ def _rough_fit(design: Design, y: np.ndarray) -> Rough:
         diagonal = gram.diagonal() + penalty
         system, jacobi = gram + sparse.diags_array(penalty), sparse.diags_array(1 / diagonal)
         effects, _ = cg(system, sums, effects, rtol=1e-6, maxiter=500, M=jacobi)
-        residuals, freedom = y - columns @ effects, (gram.diagonal() / diagonal)[fixed:]
-        squares, counts = (
-            np.bincount(batch, x, len(scale)) for x in (effects[fixed:] ** 2, freedom)
-        )
+        unshrunk = gram.diagonal() / diagonal  # the share of each effect that the penalty leaves
+        residuals, freedom = y - columns @ effects, unshrunk[fixed:]
+        squares = np.bincount(batch, effects[fixed:] ** 2, len(scale))
+        counts = np.bincount(batch, freedom, len(scale))
         sds = np.sqrt((squares + (scale / 2) ** 2) / (counts + 1))
         share_left = max(1 - freedom.sum() / len(y), 0.1)
         sigma = np.sqrt((residuals @ residuals + sigma**2) / (share_left * len(y) + 1))
@@ -118,5 +122,5 @@ def _rough_fit(design: Design, y: np.ndarray) -> Rough:
         sd_speaker=sds[:-1],
         sd_word=sds[-1],
         sigma_speaker=own if design.model.own_noise else np.full(speakers, sigma),
-        word_estimate=(effects / (gram.diagonal() / diagonal).clip(1e-12))[len(effects) - words :],
+        word_estimate=(effects / unshrunk.clip(1e-12))[len(effects) - words :],
     )

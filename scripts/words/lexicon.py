@@ -27,9 +27,7 @@ class Lexicon:
     pairs: int = 0
     spans_contrast: bool = False  # most words were said at several levels of the contrast
     spans_contexts: bool = False  # or in several languages, or at several labels of a predictor
-    is_unrepeated: bool = (
-        False  # nearly all were said once, and their effects are part of the noise
-    )
+    is_unrepeated: bool = False  # nearly all were said once, so their effects count as noise
 
 
 def find_columns(table: Table, compared: str, word: str | None, pair: str | None) -> dict[str, str]:
@@ -79,10 +77,8 @@ def number_words(
     def spans(column: str, *by: str) -> bool:
         return bool(said.select((pl.col(column).n_unique().over(by) > 1).mean() >= 0.5).item())
 
-    spans_contrast, spans_contexts = (
-        spans("voicing", "language", "label"),
-        spans("context", "label"),
-    )
+    spans_contrast = spans("voicing", "language", "label")
+    spans_contexts = spans("context", "label")
     pairs = 0
     if spans_contrast or "word" not in columns:
         said = said.with_columns(pair=_number("language", "label"))

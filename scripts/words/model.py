@@ -154,15 +154,13 @@ class Design:
         outer = _names(first) if is_intercept.any() else frozenset()
         effects = _by_term(priors.effects, priors.effect, self.fixed.terms, outer)
         slopes = _by_term(priors.slopes, priors.slope, self.own.terms, outer)
+        is_speaker_intercept = [term == INTERCEPT for term in self.own.terms]
+        scalars = ("word", "pair", "sigma", "noise", "df", "lkj")
         return {
             "prior_mean": np.log(priors.typical) * is_intercept,
             "prior_sd": np.where(is_intercept, priors.intercept, effects),
-            "prior_speaker": np.where(
-                [t == INTERCEPT for t in self.own.terms], priors.speaker, slopes
-            ),
-        } | {
-            f"prior_{name}": getattr(priors, name)
-            for name in ("word", "pair", "sigma", "noise", "df", "lkj")
+            "prior_speaker": np.where(is_speaker_intercept, priors.speaker, slopes),
+            **{f"prior_{name}": getattr(priors, name) for name in scalars},
         }
 
     def by_speaker(self) -> sparse.csr_array:
@@ -193,9 +191,8 @@ def _within_speakers(terms: list[Term], tokens: pl.DataFrame) -> list[Term]:
     """An intercept, and each term without the factors that no speaker has two values of."""
 
     def varies(factor: Factor) -> bool:
-        return (
-            tokens.n_unique(["participant", *_columns(factor)]) > tokens["participant"].n_unique()
-        )
+        combinations = tokens.n_unique(["participant", *_columns(factor)])
+        return combinations > tokens["participant"].n_unique()
 
     factors = {factor for term in terms if term != INTERCEPT for factor in term.factors}
     within = set(filter(varies, factors))

@@ -52,9 +52,8 @@ def recruit(population: xr.Dataset, design: Design, rng: np.random.Generator) ->
     if design.pairs:
         effects["r_word"] += effects["r_pair"][design.pair]
     kept = population[[name for name in POPULATION if name in population]]
-    return kept.assign({name: (DIMS[name], x) for name, x in effects.items()}).assign_coords(
-        design.coords
-    )
+    labelled = {name: (DIMS[name], x) for name, x in effects.items()}
+    return kept.assign(labelled).assign_coords(design.coords)
 
 
 def predict(

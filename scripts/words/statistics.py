@@ -55,9 +55,8 @@ def _same_squares(
     is left about those means involves no word, so the root of its small matrix is enough.
     """
     words = max(len(design.words), 1)
-    cells, cell = np.unique(
-        group * words + (design.word if design.words else 0), return_inverse=True
-    )
+    group_and_word = group * words + (design.word if design.words else 0)
+    cells, cell = np.unique(group_and_word, return_inverse=True)
     membership = indicators(cell, len(cells))
     means = sparse.diags_array(np.bincount(cell) ** -0.5) @ (membership.T @ columns).tocsr()
 
@@ -65,16 +64,12 @@ def _same_squares(
     order = np.argsort(group, kind="stable")
     tokens, cell_means = columns[:, rest][order], means[:, rest]
     groups = np.arange(group.max() + 2)
-    token_edge, cell_edge = (
-        np.searchsorted(group[order], groups),
-        np.searchsorted(cells // words, groups),
-    )
+    token_edge = np.searchsorted(group[order], groups)
+    cell_edge = np.searchsorted(cells // words, groups)
     roots = []
     for g in groups[:-1]:
-        own, mean = (
-            tokens[token_edge[g] : token_edge[g + 1]],
-            cell_means[cell_edge[g] : cell_edge[g + 1]],
-        )
+        own = tokens[token_edge[g] : token_edge[g + 1]]
+        mean = cell_means[cell_edge[g] : cell_edge[g + 1]]
         roots.append(_root((own.T @ own).toarray(), (mean.T @ mean).toarray()))
     within = sparse.csr_array(np.concat(roots)) @ indicators(rest, columns.shape[1])
     root_group = groups[:-1].repeat([len(root) for root in roots])

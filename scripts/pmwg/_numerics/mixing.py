@@ -116,5 +116,6 @@ def _ess(x: np.ndarray) -> np.ndarray:
     total = np.minimum.accumulate(pairs[:, :-1], axis=1).sum(axis=1, where=summed)
     each, stop = np.arange(count), summed.sum(axis=1)
     even = rho[each, 2 * stop]
-    time = 2 * total - 1 + np.where(pairs[each, stop] < 0, np.maximum(even, 0), even)
-    return chains * n / np.maximum(time, 1 / np.log10(chains * n))
+    last_term = np.where(pairs[each, stop] < 0, np.maximum(even, 0), even)
+    autocorrelation_time = 2 * total - 1 + last_term
+    return chains * n / np.maximum(autocorrelation_time, 1 / np.log10(chains * n))

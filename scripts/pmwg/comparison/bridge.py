@@ -27,7 +27,8 @@ def bridge(at_target: np.ndarray, at_proposal: np.ndarray) -> Bridge:
         return expit(log_constant - at_target), expit(at_proposal - log_constant)
 
     def imbalance(log_constant: float) -> float:
-        return np.subtract(*map(np.sum, terms(log_constant)))
+        of_target, of_proposal = terms(log_constant)
+        return of_target.sum() - of_proposal.sum()
 
     finite = np.r_[at_target.ravel(), at_proposal[np.isfinite(at_proposal)]]
     if not np.isfinite(at_proposal).any():

@@ -68,14 +68,17 @@ def evidence(
     names, for which the model is fitted again with `adjusted=False`.
     """
     model, trials, fit, _ = bound(model, trials, fit)
-    likelihood = model.bind(trials)
+    likelihood = model.bind(trials)  # `bound`'s ignores `shared` if the trials were passed
     refuse_unconverged(fit)
-    rng, prior, draws = np.random.default_rng(seed), provenance.prior_of(fit), _own(fit, likelihood)
+    rng, prior = np.random.default_rng(seed), provenance.prior_of(fit)
+    draws = _checked_draws(fit, likelihood)
     if likelihood.design.means.adjustments:
-        as_named, (chains, length) = replace(model, adjusted=False), draws.accepted.shape
-        alike: dict[str, Any] = {"prior": prior, "chains": chains, "draws": length}
-        again = fitting.fit(as_named, trials, seed=rng, threads=threads, **alike)
-        return evidence(as_named, trials, again, seed=rng, threads=threads)
+        unadjusted = replace(model, adjusted=False)
+        chains, length = draws.accepted.shape
+        refit = fitting.fit(
+            unadjusted, trials, prior=prior, seed=rng, chains=chains, draws=length, threads=threads
+        )
+        return evidence(unadjusted, trials, refit, seed=rng, threads=threads)
 
     if share_floored(_spaced(draws, 200).pooled().alpha, likelihood) > MOST_FLOORED:
         raise EvidenceError(
@@ -104,7 +107,7 @@ def evidence(
     return pl.DataFrame({"log_evidence": found.log_constant - math.log(possible), "se": se})
 
 
-def _own(fit: xr.DataTree, likelihood: Likelihood) -> Draws:
+def _checked_draws(fit: xr.DataTree, likelihood: Likelihood) -> Draws:
     """The fit's draws, provided that they are of just these subjects and trials."""
     subjects = fit["posterior"].indexes["subject"].tolist()
     if len(subjects) == len(likelihood.subjects):
@@ -121,9 +124,9 @@ def _estimate(
     draws: Draws,
     likelihood: Likelihood,
     prior: GroupPrior,
-    each: Callable[..., Any],
+    parallel_map: Callable[..., Any],
 ) -> Bridge:
-    """`each` is like `map`. Every call gets a generator of its own, so threads change nothing."""
+    """Bridge sampling. Each group gets a generator of its own, so threads change nothing."""
     chains, split = len(draws.accepted), round(EARLY * len(draws))
     early, late = draws[:split], draws[split:]
     coordinates = Coordinates.suited_to(early, prior)
@@ -135,7 +138,8 @@ def _estimate(
     def log_ratios(particles: int, at: np.ndarray, *kept: np.ndarray) -> np.ndarray:
         mu, root, log_prior = coordinates.groups(at)
         estimate = partial(subjects.log_likelihood, particles=particles)
-        log_likelihood = np.fromiter(each(estimate, rng.spawn(len(at)), mu, root, *kept), float)
+        generators = rng.spawn(len(at))
+        log_likelihood = np.fromiter(parallel_map(estimate, generators, mu, root, *kept), float)
         return log_likelihood + log_prior - proposal.log_density(at)
 
     # A kept particle raises the log of the estimate by about its variance.

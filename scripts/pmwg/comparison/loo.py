@@ -22,7 +22,8 @@ def loo(log_likelihood: np.ndarray) -> Loo:
     """From an array by trial and draw. The draws are taken to be about independent."""
     starts = range(0, len(log_likelihood), BATCH)
     elpd, k = np.hstack([_smoothed(log_likelihood[start : start + BATCH]) for start in starts])
-    return Loo(elpd, ~(k <= min(1 - 1 / math.log10(log_likelihood.shape[1]), 0.7)))
+    greatest_k = min(1 - 1 / math.log10(log_likelihood.shape[1]), 0.7)
+    return Loo(elpd, is_unreliable=~(k <= greatest_k))  # as it is if k is NaN
 
 
 def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -51,11 +51,11 @@ def compare(
     records = {name: _as_recorded(likelihood, in_all) for name, likelihood in likelihoods.items()}
     _refuse_different(records, models)
 
-    rng, rows, loos = np.random.default_rng(seed), [], []
+    rng, evidences, loos = np.random.default_rng(seed), [], []
     for name, arguments in given.items():
         if bayes_factors:
             with _naming(name):
-                rows.append(evidence(*arguments, seed=rng))
+                evidences.append(evidence(*arguments, seed=rng))
         values = np.asarray(log_likelihood(*arguments)["log_likelihood/rt"])
         loos.append(loo(values.reshape(-1, values.shape[-1]).T))
     rows_in_order = (record["row"] for record in records.values())
@@ -63,7 +63,8 @@ def compare(
     behind = by_trial - by_trial[by_trial.sum(axis=1).argmax()]
 
     table = pl.DataFrame({"model": list(given)})
-    table = table.hstack(_with_bayes_factors(pl.concat(rows))) if bayes_factors else table
+    if bayes_factors:
+        table = table.hstack(_with_bayes_factors(pl.concat(evidences)))
     return table.with_columns(
         elpd_loo=by_trial.sum(axis=1),
         elpd_diff=behind.sum(axis=1),

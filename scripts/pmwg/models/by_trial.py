@@ -72,9 +72,8 @@ class ByTrial:
         by_family = dict(zip(self._families, table.transpose(1, 2, 0), strict=True))
         self.model.refuse_impossible(by_family)
         t0 = by_family.pop("t0")[:, 0]
-        time, response = self.model.simulate_decisions(
-            rng, by_family, np.full(len(t0), NO_STIMULUS)
-        )
+        correct = np.full(len(t0), NO_STIMULUS)
+        time, response = self.model.simulate_decisions(rng, by_family, correct)
         rt = t0 + time
         contaminate(rng, rt, response, self.model.contaminant, len(self.responses))
         return rt, self.responses[response]
@@ -98,7 +97,8 @@ class ByTrial:
 
     def _table(self, given: dict[str, Any], trials: int) -> np.ndarray:
         """The values by accumulator, family and trial."""
-        values, accumulators = self._fixed | given, len(self.responses) if self.model.IS_RACE else 1
+        values = self._fixed | given
+        accumulators = len(self.responses) if self.model.IS_RACE else 1
         if values.keys() != set(self._families):
             raise ValueError(
                 f"This {type(self.model).__name__} takes {self._families}, and has {list(values)}. "
@@ -154,6 +154,6 @@ def compiled_for(kind: type[Process]) -> tuple[Any, Any]:
     def survivals(values: np.ndarray, out: np.ndarray) -> None:
         survival(0.0, values, NO_STIMULUS, out)
 
-    return compiled(named_apart(densities, kind), kind), compiled(
-        named_apart(survivals, kind), kind
-    )
+    compiled_densities = compiled(named_apart(densities, kind), kind)
+    compiled_survivals = compiled(named_apart(survivals, kind), kind)
+    return compiled_densities, compiled_survivals

@@ -131,16 +131,20 @@ class Recording:
     def _is_outside(self, rows: np.ndarray, rt: np.ndarray) -> np.ndarray:
         return (rt < self.earliest[rows]) | (rt > self.latest[rows])
 
+    def _share_overt(self, responses: int) -> float:
+        """The share of contaminants whose response leaves a record."""
+        return 1 - (self.withheld != NOT_WITHHELD) / responses
+
     def contaminants(self, share: float, responses: int) -> np.ndarray:
         """Their part of each trial's density, or of its probability if it was missed."""
-        overt = 1 - (self.withheld != NOT_WITHHELD) / responses
+        overt = self._share_overt(responses)
         mean_density = 1 / ((1 + self.rt) ** 2 - self.step**2 / 4)  # over the clock's step
         missed = 1 - overt * (1 - 1 / (1 + self.rt))
         return share * np.where(self.is_missed, missed, mean_density / responses)
 
     def contaminants_kept(self, share: float, responses: int) -> np.ndarray:
         """Their part of each trial's probability of not being trimmed."""
-        overt = 1 - (self.withheld != NOT_WITHHELD) / responses
+        overt = self._share_overt(responses)
         too_late = 1 / (1 + self.latest) - 1 / (1 + np.maximum(self.deadline, self.latest))
         return share * (1 - overt * (self.earliest / (1 + self.earliest) + too_late))
 
@@ -173,9 +177,8 @@ def limits(
     """A limit for each trial. An empty cell means `none`, which is 0 for a lower limit."""
     if isinstance(limit, Mapping):
         seen = trials if fitted is None else fitted
-        return (
-            _own_ends(trials, seen, limit["within"], is_upper=none > 0).fill_null(none).to_numpy()
-        )
+        ends = _own_ends(trials, seen, limit["within"], is_upper=none > 0)
+        return ends.fill_null(none).to_numpy()
     if not isinstance(limit, str):
         return np.broadcast_to(float(limit or none), len(trials))
     column = trials[find_column(trials.columns, limit)]

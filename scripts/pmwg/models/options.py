@@ -69,9 +69,7 @@ class AnyModel:
     def named_factors(self, family: str) -> list[str]:
         """Those that `vary` or `formula` gives for a family."""
         if family in self.formula:
-            from .design.formulas import (
-                variables,  # formulaic and pandas take half a second to load
-            )
+            from .design.formulas import variables  # formulaic takes half a second to load
 
             return variables(self.formula[family])
         return listed(self.vary.get(family) or [])

@@ -80,10 +80,8 @@ class Race(Process):
         ) -> None:
             for row in range(len(values)):
                 for i in range(len(out)):
-                    t, accumulator = (
-                        max(time - values[0, T0, i], INSTANT),
-                        prepare(values[row, :, i]),
-                    )
+                    t = max(time - values[0, T0, i], INSTANT)
+                    accumulator = prepare(values[row, :, i])
                     out[i] = _probability(survival(t, accumulator)) * (out[i] if row else 1.0)
 
         return inlined(none_has_arrived)

@@ -78,7 +78,7 @@ class Adaptation:
         sample = record.sample + draws
         early, late = sample[sample.sweep <= horizon], sample[sample.sweep > horizon]
         may_go = early and not record.is_extension
-        if may_go and _worth(late) > WORTH_SETTING_ASIDE * _worth(sample):
+        if may_go and _least_ess_of(late) > WORTH_SETTING_ASIDE * _least_ess_of(sample):
             spaced = evenly_spaced(len(early), BLOCK)
             return replace(record, warmup=record.warmup + early[spaced], sample=late)
         is_large = len(sample) > MAX_DRAWS or sample.states.alpha.size > MAX_NUMBERS
@@ -87,7 +87,7 @@ class Adaptation:
         return replace(record, sample=sample)
 
 
-def _worth(draws: Draws) -> float:
+def _least_ess_of(draws: Draws) -> float:
     return least_ess(draws.watched())
 
 

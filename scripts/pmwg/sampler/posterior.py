@@ -50,9 +50,8 @@ def posterior_of(likelihood: Likelihood, prior: GroupPrior) -> Iterator[Posterio
         try:
             one_particle = np.ctypeslib.as_array(alpha, (1, subjects, parameters))
             some = np.ctypeslib.as_array(places, (count,))
-            np.ctypeslib.as_array(totals, (subjects,))[some] = likelihood.of_some(
-                one_particle, some
-            )[0]
+            out = np.ctypeslib.as_array(totals, (subjects,))
+            out[some] = likelihood.of_some(one_particle, some)[0]
         except BaseException as error:
             errors.append(error)
         return len(errors)

@@ -162,7 +162,7 @@ def height_along(rows: np.ndarray, is_log: bool, values: np.ndarray) -> float:
     total = 0.0
     for s in range(len(values)):
         f, g, _, _ = features((values[s] - rows[0, s]) * rows[1, s], is_log)
-        total += f * (rows[2, s] + rows[4, s] * f + rows[6, s] * g) + g * (
-            rows[3, s] + rows[5, s] * g
-        )
+        of_first = f * (rows[2, s] + rows[4, s] * f + rows[6, s] * g)
+        of_second = g * (rows[3, s] + rows[5, s] * g)
+        total += of_first + of_second
     return total

@@ -32,11 +32,10 @@ def find_starts(
     best = modes[0]
     if len(modes) > 1:
         found = State.stack(modes)
-        best = _climb(
-            likelihood, prior, _for_each_subject(found.alpha, found.loglik.argmax(axis=0))
-        )
+        likeliest = _for_each_subject(found.alpha, found.loglik.argmax(axis=0))
+        best = _climb(likelihood, prior, likeliest)
     if prior.weights.shared:
-        mu = _pooled(likelihood, best)
+        mu = _possible_mu(likelihood, best)
         best, *modes = (_climb(likelihood, prior, mode.alpha, mu) for mode in (best, *modes))
     starts = []
     for chain in range(chains):
@@ -135,7 +134,7 @@ def _sharing(likelihood: Likelihood, alpha: np.ndarray, mu: np.ndarray) -> np.nd
     return np.c_[alpha[:, : design.varying], design.means.weights[:, design.varying :] @ mu]
 
 
-def _pooled(likelihood: Likelihood, mode: State) -> np.ndarray:
+def _possible_mu(likelihood: Likelihood, mode: State) -> np.ndarray:
     """A mu for a mode whose subjects still differ in what they should share.
 
     The mode's own may be impossible for some of them, as a t0 can be. Then try the subjects'.

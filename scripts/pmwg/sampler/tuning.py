@@ -77,7 +77,8 @@ def _training_points(
     Some strays are draws at twice their distance from the mean, which probe along the ridges.
     A stray matters the less, the further it has fallen.
     """
-    rng, count = np.random.default_rng(0), max(POINTS_A_TERM * len(terms(likelihood)), LEAST_POINTS)
+    rng = np.random.default_rng(0)
+    count = max(POINTS_A_TERM * len(terms(likelihood)), LEAST_POINTS)
     near = draws.alpha[np.arange(count) * len(draws.alpha) // count]
     root = np.linalg.inv(np.linalg.cholesky(precision))
     noise = rng.standard_normal((len(root), count, root.shape[1])) @ root

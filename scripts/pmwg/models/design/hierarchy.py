@@ -92,7 +92,7 @@ class Design:
     ) -> tuple[list[Effect], list[np.ndarray]]:
         subjects, ones = len(weights), [np.ones(len(weights))]
         differs = np.ptp(weights, axis=0) > 1e-9 * np.abs(weights).max(axis=0)
-        differences = _beyond(ones, [weights[:, i, k] for i, k in np.argwhere(differs)])
+        differences = _orthogonal_part(ones, [weights[:, i, k] for i, k in np.argwhere(differs)])
         if differences and len(differences) + 1 >= subjects:
             names = [effects[k].name for k in np.flatnonzero(differs.any(axis=0))]
             raise DataError(
@@ -100,10 +100,9 @@ class Design:
                 f"{', '.join(names[:8])}, to show how much people vary. Drop a term."
             )
         adjustments, their_weights = [], []
-        for i, parameter in enumerate(
-            self.parameters[: self.varying] if differences and self.is_adjusted else []
-        ):
-            for column in _beyond([*ones, *weights[:, i].T], differences):
+        adjusted = self.parameters[: self.varying] if differences and self.is_adjusted else []
+        for i, parameter in enumerate(adjusted):
+            for column in _orthogonal_part([*ones, *weights[:, i].T], differences):
                 adjustments.append(parameter._replace(name="", is_level=False))
                 their_weights.append(np.outer(column, np.arange(weights.shape[1]) == i))
             _check_limit(len(effects) + len(adjustments), MAX_COEFFICIENTS, "group coefficients")
@@ -117,7 +116,11 @@ def make_design(
     factors: Factors,
     fitted: Factors | None,
 ) -> Design:
-    """The design of some trials. If others were `fitted`, its parameters mean what theirs do."""
+    """The design of some trials. If others were `fitted`, its parameters mean what theirs do.
+
+    `shared` is then ignored, since these trials may lack a parameter that it names. Such a design
+    serves for given subject effects, and not for sampling the group.
+    """
     codings = {family.name: _code(family, factors, fitted) for family in families}
     parameters = [effect for coding in codings.values() for effect in coding.parameters]
     _check_limit(len(parameters), MAX_PARAMETERS, "free parameters")
@@ -131,11 +134,11 @@ def make_design(
         if twice := [name for name, n in Counter(effect.name for effect in some).items() if n > 1]:
             raise DataError(f"Two parameters would both be called '{twice[0]}'. Change a label.")
 
-    alike = [] if fitted else [e for name in shared for e in _named(name, parameters)]
-    varying = [effect for effect in parameters if effect not in alike]
+    shared_effects = [] if fitted else [e for name in shared for e in _named(name, parameters)]
+    varying = [effect for effect in parameters if effect not in shared_effects]
     if not varying:
         raise ValueError("Every parameter is shared. At least one must vary between subjects.")
-    ordered = varying + [effect for effect in parameters if effect in alike]
+    ordered = varying + [effect for effect in parameters if effect in shared_effects]
     by_name = {family.name: family for family in families}
     return Design(factors, by_name, codings, ordered, len(varying), is_adjusted)
 
@@ -163,7 +166,7 @@ def _check_limit(count: int, most: int, what: str) -> None:
         raise ValueError(f"The model has {count:,} {what}; it may have 1 to {most}.")
 
 
-def _beyond(given: list[np.ndarray], columns: list[np.ndarray]) -> list[np.ndarray]:
+def _orthogonal_part(given: list[np.ndarray], columns: list[np.ndarray]) -> list[np.ndarray]:
     """By Gram and Schmidt: what the columns add to the `given` ones, with mean squares of one."""
     basis: list[np.ndarray] = []
     added = []

@@ -34,10 +34,10 @@ def excursion(
         blend = Blend(blend.quadratic, np.zeros(len(state.alpha), np.bool_))
     trusted, is_backwards = np.flatnonzero(blend.is_trusted), rng.random() < 0.5
     mu, white, spread, alpha, loglik = state
-    away = State(mu.copy(), white.copy(), spread.copy(), alpha.copy(), loglik.copy())
+    proposed = State(mu.copy(), white.copy(), spread.copy(), alpha.copy(), loglik.copy())
     surrogate, log_ratio = blended_log_likelihoods(posterior, blend, alpha, trusted), 0.0
     for s in trusted:
-        away.loglik[s] = surrogate[s]
+        proposed.loglik[s] = surrogate[s]
         log_ratio -= loglik[s] - surrogate[s]
 
     d, accepted = len(steps), 0.0
@@ -45,15 +45,17 @@ def excursion(
         i = d - place if is_backwards else place
         if i < d:
             for _ in range(steps[i]):
-                non_centred(rng, away, posterior, blend, gaussian, i)
+                non_centred(rng, proposed, posterior, blend, gaussian, i)
         else:
-            accepted = hamiltonian(rng, away, posterior, blend, dynamics, segments, is_backwards)
+            accepted = hamiltonian(
+                rng, proposed, posterior, blend, dynamics, segments, is_backwards
+            )
 
-    true = log_likelihoods_of(posterior, away.alpha, trusted)
+    true = log_likelihoods_of(posterior, proposed.alpha, trusted)
     for s in trusted:
-        log_ratio += true[s] - away.loglik[s]
-        away.loglik[s] = true[s]
+        log_ratio += true[s] - proposed.loglik[s]
+        proposed.loglik[s] = true[s]
     if not log_ratio > -rng.standard_exponential():
         return 0.0
-    replace(state, away, away.alpha, away.loglik)
+    replace(state, proposed, proposed.alpha, proposed.loglik)
     return accepted

@@ -45,7 +45,8 @@ def hamiltonian(
     momentum, of_covariance = _normals(rng, subjects, d), _normals(rng, d, d)
     of_means = _normals(rng, 1, len(state.mu))[0]
     of_group = _normals(rng, 1, len(dynamics.group.axes))[0]
-    accepted, group, turns = 0, group_of(state, prior), 5 if dynamics.group.steps else 4
+    accepted, group = 0, group_of(state, prior)
+    turns = 5 if dynamics.group.steps else 4  # in a segment
     for step in range(turns * segments):
         turn = turns - 1 - step % turns if is_backwards else step % turns
         if turn == 0:

@@ -47,7 +47,7 @@ def non_centred(
     gaussian: Gaussian,
     i: int,
 ) -> None:
-    """For parameter i."""
+    """Move parameter i's regression on the others, and every subject's value of it."""
     prior, subjects = posterior.prior, np.arange(len(state.alpha))
     group = group_of(state, prior)
     regression, coefficients, fitted, sd = regression_of(group, state.alpha, prior, i)
@@ -95,9 +95,8 @@ def _place(line: Line, fitted: np.ndarray, sd: float) -> tuple[float, float]:
         alpha = (line.shift[s] + fitted[s] * weight) * variance + line.z[s] * math.sqrt(variance)
         line.alpha[s], line.shrinkage[s] = alpha, variance * weight
         squares += (alpha - fitted[s]) * (alpha - fitted[s]) * weight
-    return height_along(line.quadratic, line.is_log, line.alpha), (
-        sum_of_logs(line.shrinkage) - squares
-    ) / 2
+    loglik = height_along(line.quadratic, line.is_log, line.alpha)
+    return loglik, (sum_of_logs(line.shrinkage) - squares) / 2
 
 
 @in_place

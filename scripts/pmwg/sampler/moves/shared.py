@@ -26,7 +26,8 @@ def shared(
     prior, count = posterior.prior, posterior.prior.weights.shared
     group = group_of(state, prior)
     proposals = make_proposals(group, surrogate)
-    mu, size = np.zeros(len(state.mu)), LONGEST_STEP / math.sqrt(count) * 0.3 ** rng.random()
+    size = LONGEST_STEP / math.sqrt(count) * 0.3 ** rng.random()
+    mu = np.zeros(len(state.mu))
     for k in range(len(mu) - count, len(mu)):
         mu[k] = size * rng.standard_normal()
     root = root_precision_of_means(prior, surrogate.precision, proposals.root)

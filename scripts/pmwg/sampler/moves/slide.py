@@ -12,9 +12,7 @@ from ..posterior import Posterior, log_likelihoods
 from ..state import State, group_of, replace
 from .stretch import History, stretched
 
-BY_STRETCH = (
-    0.7  # the share of slides that follow one subject's stretch; the rest move one parameter
-)
+BY_STRETCH = 0.7  # the share of slides that follow a subject's stretch; the rest move one parameter
 LONGEST_STEP = 4.0  # of one parameter; the shortest is a tenth of this
 
 

@@ -51,10 +51,8 @@ def stretched(
     rng: np.random.Generator, history: History, s: int, alpha: np.ndarray, moved: np.ndarray
 ) -> float:
     """Fill in subject s's proposal. Returns the log Jacobian, or -inf for a step past 0."""
-    anchor, in_natural_units = (
-        history.draws[int(len(history.draws) * rng.random()), s],
-        rng.random() < 0.5,
-    )
+    anchor = history.draws[int(len(history.draws) * rng.random()), s]
+    in_natural_units = rng.random() < 0.5
     log_factor = LONGEST / math.sqrt(len(moved)) * (2 * rng.random() - 1)
     factor, log_jacobian = math.exp(log_factor), len(moved) * log_factor
     for i in range(len(moved)):
