@@ -79,7 +79,7 @@ def measure(values: np.ndarray) -> pl.DataFrame:
 
 
 def least_ess(values: np.ndarray) -> float:
-    """In bulk or tail, among the slowest few quantities."""
+    """The least ESS, in bulk or tail, among the slowest few quantities."""
     return measure(values[slowest(values)]).select("ess_bulk", "ess_tail").to_numpy().min()
 
 
@@ -150,7 +150,7 @@ class StoppingRule:
 
 
 def _advice(fit: xr.DataTree) -> str:
-    """For the subject or the parameter that mixes worst."""
+    """What to do about the subject or the parameter that mixes worst."""
     posterior = fit["posterior"].to_dataset()
     is_varying = group_sds(posterior).any(["chain", "draw"]).values
     alpha = posterior["alpha"].isel(parameter=is_varying).transpose("subject", "parameter", ...)

@@ -36,7 +36,7 @@ class Group(NamedTuple):
 
 @internal
 def make_group(mu: np.ndarray, white: np.ndarray, spread: np.ndarray, weights: Weights) -> Group:
-    """It shares the three arrays."""
+    """A group that shares these three arrays, and does not copy them."""
     means = np.zeros((weights.weight.shape[1], weights.parameters))
     for entry in range(len(weights.weight)):
         i, coefficient = weights.parameter[entry], mu[weights.coefficient[entry]]

@@ -108,7 +108,7 @@ def as_recorded(model: AnyModel, fit: xr.DataTree) -> AnyModel:
 def used_columns(
     model: AnyModel, trials: pl.DataFrame, likelihood: Likelihood, state: State
 ) -> set[str]:
-    """Those that a model names, and any other without which it does not give these draws' fit.
+    """The columns that a model names, and any other that it needs to give these draws' fit.
 
     A reader's code may take all the columns at once, as by `**trials`, and use only some.
     """
@@ -216,7 +216,7 @@ def bind_as_fitted(
 
 
 def _has_all_its_subjects(fit: xr.DataTree) -> bool:
-    """A reader may have selected some."""
+    """Whether the posterior has every fitted subject. A reader may have selected some."""
     return len(set(fitted_data(fit)["subject"].values)) == fit["posterior"].sizes["subject"]
 
 

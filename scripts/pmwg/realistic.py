@@ -60,7 +60,7 @@ class RealisticPrior:
         )
 
     def _normal(self, name: str, family: str, usual: Range | None, design: Design) -> _Normal:
-        """On the sampler's scale."""
+        """The normal, on the sampler's scale, whose central 95% is this name's range."""
         given = self.ranges.get(name, self.ranges.get(family, usual))
         try:
             low, high = (from_natural(float(x), design.codings[family].link) for x in given or ())

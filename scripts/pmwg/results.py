@@ -95,7 +95,7 @@ def log_likelihood(
 def bound(
     model: AnyModel | xr.DataTree | None, source: Source | None, fit: xr.DataTree | None
 ) -> tuple[AnyModel, pl.DataFrame, xr.DataTree, Likelihood]:
-    """The three, with the fit's own for whatever was left out, and their likelihood."""
+    """The model, trials, fit and likelihood. The fit supplies a model or trials left out."""
     if isinstance(model, xr.DataTree):
         return bound(None, source, model)
     if not isinstance(fit, xr.DataTree):

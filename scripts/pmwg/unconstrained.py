@@ -32,7 +32,7 @@ def position_of(group: Group, prior: GroupPrior) -> np.ndarray:
 
 @internal
 def group_at(position: np.ndarray, other: Group, prior: GroupPrior) -> Group:
-    """Its spreads and shared coefficients are copies of the other's."""
+    """The group at this position, with copies of the other's spreads and shared coefficients."""
     mu, white = other.mu.copy(), np.zeros(other.white.shape)
     free = len(mu) - prior.weights.shared
     for k in range(free):
@@ -60,7 +60,10 @@ def log_density(group: Group, prior: GroupPrior) -> float:
 def gradient(
     group: Group, prior: GroupPrior, by_means: np.ndarray, by_precision: np.ndarray
 ) -> np.ndarray:
-    """Of `log_density` plus a function with these derivatives, the first by subject."""
+    """The gradient of `log_density` plus a function with these derivatives.
+
+    `by_means` has a row for each subject.
+    """
     weights, white, d = prior.weights, group.white, len(group.spread)
     free, root, precision = len(group.mu) - weights.shared, _root(group), triangles.gram(white)
     result = np.empty(free + d * (d + 1) // 2)
@@ -98,5 +101,5 @@ def _root(group: Group) -> np.ndarray:
 
 @internal
 def _power(group: Group, prior: GroupPrior) -> float:
-    """Of the determinant of `white`: from the subjects, the prior and the Jacobian."""
+    """The power of the determinant of `white`: from the subjects, the prior and the Jacobian."""
     return len(group.means) + prior.df + len(group.spread) - 1

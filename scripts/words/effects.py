@@ -23,7 +23,7 @@ type Posterior = Mapping[Any, Any]  # a fit's group of that name, or the same as
 def expected(
     posterior: Posterior, design: Design, at: Values, by: str | None = None
 ) -> xr.DataArray:
-    """For a typical speaker and word."""
+    """The log duration for a typical speaker and word."""
     rows = _mean_rows(design.fixed, design.tokens, at, by)
     return _weighted(posterior["beta"], design.fixed.weights(rows), design.tokens, by)
 
@@ -43,7 +43,7 @@ def own_contrast(
     baseline: Values,
     tokens: pl.DataFrame | None = None,
 ) -> xr.DataArray:
-    """The same for each `participant`, with their own effects, over all the tokens or these."""
+    """`contrast` for each `participant`, with their own effects, over all the tokens or these."""
     tokens = design.tokens if tokens is None else tokens
     asked = tokens, at, baseline, "participant"
     shared = _weighted(

@@ -60,7 +60,7 @@ def guesses(design: Design, y: np.ndarray) -> tuple[dict[str, Any], Rough]:
     tokens = np.bincount(design.word).astype(float)
 
     def information(basis: np.ndarray) -> np.ndarray:
-        """About these patterns of word effects, with speakers and coefficients unknown."""
+        """The information on these patterns of word effects, with the other effects unknown."""
         by_speaker, by_coefficient = ZW @ basis, XW @ basis
         explained = (
             by_speaker.T @ speaker_effects(by_speaker)
@@ -82,9 +82,8 @@ def guesses(design: Design, y: np.ndarray) -> tuple[dict[str, Any], Rough]:
         if membership.shape[1]:
             counts = membership.T @ tokens
             basis = linalg.orth((membership.T @ (W.T @ X)).toarray() / counts[:, None], rcond=1e-8)
-            share, vectors = linalg.eigh(
-                information(membership @ basis), (basis.T * counts) @ basis
-            )
+            in_isolation = (basis.T * counts) @ basis  # the information, were all else known
+            share, vectors = linalg.eigh(information(membership @ basis), in_isolation)
             if (share < HIDDEN).any():
                 basis = linalg.orth(basis @ vectors[:, share < HIDDEN])
                 left, vectors = linalg.eigh(information(membership @ basis))

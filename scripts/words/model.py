@@ -83,7 +83,7 @@ class Terms:
         return tokens.select(*self.variables or ["participant"]).to_pandas()
 
     def every_column(self, tokens: pl.DataFrame) -> sparse.csr_array:
-        """For any tokens with the same labels, the dropped columns too."""
+        """The matrix of any tokens with the same labels, with the dropped columns too."""
         return sparse.csr_array(self.spec.get_model_matrix(self._frame(tokens)).__wrapped__)
 
     def weights(self, rows: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ _IN_PLACE: dict[str, Any] = _OPTIONS | {"_nrt": False}
 
 @cache
 def source_hash() -> str:
-    """Of the whole package, as it was when it was imported."""
+    """A hash of the whole package's source, as it was when it was imported."""
     files = sorted(Path(__file__).parent.parent.rglob("*.py"))
     sources = b"".join(file.read_bytes() for file in files)
     return hashlib.sha256(__name__.encode() + sources).hexdigest()[:8]

@@ -39,7 +39,7 @@ def rhat_and_ess(values: np.ndarray) -> pl.DataFrame:
 
 
 def ess_of_mean(values: np.ndarray) -> float:
-    """For one quantity, by chain and draw, without taking ranks."""
+    """The ESS of one quantity, given by chain and draw, without taking ranks."""
     return float(_ess(_halves(values[None]))[0])
 
 

@@ -110,7 +110,7 @@ def normal_between(low: float, high: float) -> tuple[float, float, float]:
 
 @summing
 def dot(x: np.ndarray, y: np.ndarray) -> float:
-    """For short vectors, where calling BLAS would cost more than the arithmetic."""
+    """The dot product of short vectors, where calling BLAS would cost more than the arithmetic."""
     total = 0.0
     for i in range(len(x)):
         total += x[i] * y[i]

@@ -21,7 +21,10 @@ class Bridge(NamedTuple):
 
 
 def bridge(at_target: np.ndarray, at_proposal: np.ndarray) -> Bridge:
-    """From the log ratios at the target's draws, by chain, and at as many of the proposal's."""
+    """The estimate, from log ratios at the target's draws, by chain, and at the proposal's.
+
+    Both have the same number of draws.
+    """
 
     def terms(log_constant: float) -> tuple[np.ndarray, np.ndarray]:
         return expit(log_constant - at_target), expit(at_proposal - log_constant)

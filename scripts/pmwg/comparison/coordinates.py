@@ -18,7 +18,7 @@ from ..sampler.record import Draws
 
 
 class Groups(NamedTuple):
-    """By position."""
+    """The group at each of a stack of positions."""
 
     mu: np.ndarray
     root: np.ndarray  # root root' is the covariance
@@ -36,7 +36,7 @@ class Coordinates:
         return cls(prior, np.sqrt(variances.mean(axis=(0, 1))))
 
     def positions(self, draws: Draws) -> np.ndarray:
-        """Those of all chains, in one stack."""
+        """The positions of all chains' draws, in one stack."""
         states, (rows, columns) = draws.pooled(), np.tril_indices(len(self.units))
         _, singular, axes = np.linalg.svd(states.white * self.units)
         logarithm = (axes.mT * -2 * np.log(singular)[:, None]) @ axes
@@ -65,7 +65,8 @@ def _log_huang_wand(
 ) -> np.ndarray:
     """A covariance's density, from its determinant and the diagonal of its inverse.
 
-    It is the inverse Wishart's of `group`, with the spreads integrated out.
+    It is the inverse Wishart's of `group`, with the spreads integrated out. Unlike
+    `unconstrained.log_density`, it keeps the normalising constant, which the evidence needs.
     """
     d, variances = len(prior.scale), prior.df * prior.scale**2
     df = prior.df + d - 1

@@ -19,7 +19,7 @@ class Loo(NamedTuple):
 
 
 def loo(log_likelihood: np.ndarray) -> Loo:
-    """From an array by trial and draw. The draws are taken to be about independent."""
+    """LOO from an array by trial and draw. The draws are taken to be about independent."""
     starts = range(0, len(log_likelihood), BATCH)
     elpd, k = np.hstack([_smoothed(log_likelihood[start : start + BATCH]) for start in starts])
     greatest_k = min(1 - 1 / math.log10(log_likelihood.shape[1]), 0.7)

@@ -18,7 +18,7 @@ PRIOR_DRAWS = 2000
 
 
 def share_floored(alphas: np.ndarray, likelihood: Likelihood) -> float:
-    """Of these draws, those in which some trial's density is the floor, whose integral is infinite.
+    """The share of draws in which some trial's density is the floor, whose integral is infinite.
 
     Without the floor, the evidence would be less by at most that share.
     """
@@ -31,7 +31,7 @@ def share_floored(alphas: np.ndarray, likelihood: Likelihood) -> float:
 def share_possible(
     rng: np.random.Generator, likelihood: Likelihood, prior: GroupPrior
 ) -> tuple[float, float]:
-    """Of the prior, the part in which no link takes a value out of bounds; and its standard error.
+    """The share of the prior in which no link takes a value out of bounds, and its standard error.
 
     The posterior is that of a prior cut down to this part, and so is the evidence.
     """

@@ -97,7 +97,7 @@ def _moments(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _without_negative_part(precision: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """Taken in the standard units of a covariance with this root."""
+    """The precision with no negative eigenvalue, in the standard units of this covariance root."""
     values, axes = np.linalg.eigh(root.mT @ precision @ root)
     axes = np.linalg.solve(root.mT, axes)
     return (axes * values.clip(0)[:, None]) @ axes.mT

@@ -40,7 +40,7 @@ class ByTrial:
             raise ValueError(f"The {type(model).__name__} cannot have {model.responses}.")
 
     def log_density(self, rt: ArrayLike, resp: ArrayLike, **values: Any) -> np.ndarray:
-        """Of each trial; -inf if its values are impossible."""
+        """Each trial's log density; -inf if its values are impossible."""
         rt, share = np.array(rt, float, ndmin=1), self.model.contaminant
         is_given = np.reshape(resp, (-1, 1)) == self.responses
         if is_given.sum() != len(rt):

@@ -43,7 +43,7 @@ class Likelihood(ABC):
 
     @abstractmethod
     def of_some(self, alpha: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-        """The same for the subjects at these places alone."""
+        """The log-likelihoods of the subjects at these places alone."""
 
     @abstractmethod
     def pointwise(self, alpha: np.ndarray) -> np.ndarray:

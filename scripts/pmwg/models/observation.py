@@ -136,14 +136,14 @@ class Recording:
         return 1 - (self.withheld != NOT_WITHHELD) / responses
 
     def contaminants(self, share: float, responses: int) -> np.ndarray:
-        """Their part of each trial's density, or of its probability if it was missed."""
+        """The contaminants' part of each trial's density, or of a missed one's probability."""
         overt = self._share_overt(responses)
         mean_density = 1 / ((1 + self.rt) ** 2 - self.step**2 / 4)  # over the clock's step
         missed = 1 - overt * (1 - 1 / (1 + self.rt))
         return share * np.where(self.is_missed, missed, mean_density / responses)
 
     def contaminants_kept(self, share: float, responses: int) -> np.ndarray:
-        """Their part of each trial's probability of not being trimmed."""
+        """The contaminants' part of each trial's probability of not being trimmed."""
         overt = self._share_overt(responses)
         too_late = 1 / (1 + self.latest) - 1 / (1 + np.maximum(self.deadline, self.latest))
         return share * (1 - overt * (self.earliest / (1 + self.earliest) + too_late))

@@ -67,7 +67,7 @@ class AnyModel:
             raise ValueError(f"resolution is in seconds, above 0 and at most 1, not {step!r}.")
 
     def named_factors(self, family: str) -> list[str]:
-        """Those that `vary` or `formula` gives for a family."""
+        """The factors that `vary` or `formula` gives for a family."""
         if family in self.formula:
             from .design.formulas import variables  # formulaic takes half a second to load
 
@@ -75,13 +75,13 @@ class AnyModel:
         return listed(self.vary.get(family) or [])
 
     def condition_columns(self) -> list[str]:
-        """Those in which every trial needs a value, as the options name them."""
+        """The columns in which every trial needs a value, as the options name them."""
         return [
             name for family in (*self.vary, *self.formula) for name in self.named_factors(family)
         ]
 
     def limit_columns(self) -> list[str]:
-        """Those that hold a deadline or a window."""
+        """The columns that hold a deadline or a window."""
         limits = (self.deadline, *(self.trimmed or ()))
         groups = [name for x in limits if isinstance(x, Mapping) for name in listed(x["within"])]
         return [limit for limit in limits if isinstance(limit, str)] + groups

@@ -26,7 +26,7 @@ class Plausible:
         return self.serving(family, self._is_correct)
 
     def of(self, level: Effect) -> Range | None:
-        """For one of the group's coefficients."""
+        """The range for one of the group's coefficients."""
         if level.name == level.family and self.advantage(level.family):
             return self.serving(level.family, [False])
         coding = self.design.codings[level.family]
@@ -46,7 +46,7 @@ class Plausible:
         return None
 
     def serving(self, family: str, is_correct: ArrayLike) -> Range | None:
-        """For a value with these uses, each of which is for the correct response or not."""
+        """The range for a value with these uses, each for the correct response or not."""
         parameter, link = self._parameter(family), self.design.codings[family].link
         if not (declared := _declared(parameter, is_correct)):
             return None

@@ -50,7 +50,7 @@ class Adaptation:
         )
 
     def block_length(self, record: Record) -> int:
-        """In draws."""
+        """The number of draws in the next block."""
         if record.sample is not None:
             return BLOCK
         return record.window if record.blocks else BURN_DRAWS

@@ -35,7 +35,7 @@ def worth_trusting(misfit: np.ndarray, cost: np.ndarray) -> np.ndarray:
 def blended_log_likelihoods(
     posterior: Posterior, blend: Blend, alpha: np.ndarray, subjects: np.ndarray
 ) -> np.ndarray:
-    """As `log_likelihoods_of`."""
+    """As `log_likelihoods_of`, but a trusted subject's is the height of their quadratic."""
     others, count, values = subjects.copy(), 0, np.empty(2 * alpha.shape[1])
     for s in subjects:
         others[count] = s

@@ -37,7 +37,7 @@ class _CallbackFailed(Exception):
 
 @contextmanager
 def posterior_of(likelihood: Likelihood, prior: GroupPrior) -> Iterator[Posterior]:
-    """It can be used within the block, from which a model's exception comes out as raised."""
+    """A `Posterior` for use within the block, from which a model's exception comes as raised."""
     if isinstance(likelihood, CellLikelihood):
         yield Posterior(prior, likelihood.cells, likelihood.kernel)
         return
@@ -70,7 +70,7 @@ def log_likelihoods(posterior: Posterior, alpha: np.ndarray) -> np.ndarray:
 
 @internal
 def log_likelihoods_of(posterior: Posterior, alpha: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    """The same, with only these subjects' entries filled in."""
+    """As `log_likelihoods`, with only these subjects' entries filled in."""
     if len(subjects) == 0:
         return np.empty(len(alpha))
     if posterior.callback:

@@ -92,7 +92,7 @@ def _least_squares(predictors: np.ndarray, loglik: np.ndarray) -> np.ndarray:
 
 
 def _all_features(quadratic: Quadratic, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Their values, without the last, and their derivatives."""
+    """The features' values, without the constant, and their derivatives."""
     x = ((alpha - quadratic.centre) * quadratic.scale).clip(-100, 20)
     parts = np.empty((*x.shape, 4))
     for i, is_log in enumerate(quadratic.is_log):
@@ -107,7 +107,7 @@ def heights(quadratic: Quadratic, alpha: np.ndarray) -> np.ndarray:
 
 
 def slopes(quadratic: Quadratic, alpha: np.ndarray) -> np.ndarray:
-    """Their gradients there."""
+    """The surrogates' gradients at a stack of `alpha`s."""
     (values, derivatives), weights = _all_features(quadratic, alpha), quadratic.weights
     by_feature = values.swapaxes(0, 1) @ weights[:, :-1, :-1] + weights[:, -1:, :-1]
     in_pairs = by_feature.swapaxes(0, 1).reshape(derivatives.shape)

@@ -85,7 +85,7 @@ class Record:
 
     @property
     def sweeps(self) -> int:
-        """How many each chain has made."""
+        """How many sweeps each chain has made."""
         return int((self.block.draws if self.block else self.latest).sweep[-1])
 
     def to_tree(self, likelihood: Likelihood, settings: dict[str, Any]) -> xr.DataTree:
@@ -150,7 +150,7 @@ def _groups(prefix: str, draws: Draws, likelihood: Likelihood) -> dict[str, xr.D
 
 
 def draws_in(fit: xr.DataTree, subjects: list[int], varying: int, prefix: str = "") -> Draws:
-    """Those of the sample, or of the stage with this prefix."""
+    """A fit's draws of the sample, or of the stage with this prefix."""
     both = {**fit[f"{prefix}posterior"].data_vars, **fit[f"{prefix}sample_stats"].data_vars}
     names = ("theta_mu", "white", "spread", "alpha", "loglik", "sweep", "acceptance_rate")
     ordered = (both[name].variable.isel(subject=subjects, missing_dims="ignore") for name in names)

@@ -29,7 +29,7 @@ class State(NamedTuple):
 
 @internal
 def group_of(state: State, prior: GroupPrior) -> Group:
-    """It shares the state's arrays."""
+    """The state's group, which shares its arrays."""
     return make_group(state.mu, state.white, state.spread, prior.weights)
 
 

@@ -27,7 +27,7 @@ def fit_gaussian(likelihood: Likelihood, alpha: np.ndarray) -> Gaussian:
 
 
 def average_gaussian(alpha: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray) -> Gaussian:
-    """The one with the mean of these slopes and curvatures, taken at a stack of draws."""
+    """The Gaussian with the mean of these slopes and curvatures, taken at a stack of draws."""
     values, axes = np.linalg.eigh(curvatures.mean(axis=0))
     precision = (axes * values.clip(0)[:, None]) @ axes.mT
     return Gaussian(slopes.mean(axis=0) + np.matvec(precision, alpha.mean(axis=0)), precision)

@@ -171,7 +171,7 @@ class CellLikelihood(Likelihood):
         return by_row
 
     def by_subject(self) -> list[np.ndarray]:
-        """In the cells' order, so that the order of a file's rows cannot touch a fit."""
+        """Each subject's rows in the cells' order, so that a file's order cannot touch a fit."""
         return self._split_by_subject(self.order)
 
     def simulate(self, rng: np.random.Generator, alpha: np.ndarray) -> tuple[np.ndarray, pl.Series]:

@@ -100,7 +100,7 @@ def evaluate(
 
 
 def address(process: type[Process], by_trial: bool, is_plain: bool) -> int:
-    """Of a process's kernel. Each kind is compiled when it is first needed.
+    """The address of a process's kernel. Each kind is compiled when it is first needed.
 
     A plain one has no missed trials, window or clock, and no link that can leave the bounds.
     """

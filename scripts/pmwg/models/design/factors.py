@@ -56,7 +56,7 @@ class Factors:
 
     @cached_property
     def first_trial(self) -> np.ndarray:
-        """Of each subject."""
+        """The row of each subject's first trial."""
         return np.unique(self.subject, return_index=True)[1]
 
     def is_per_response(self, name: str) -> bool:
@@ -110,7 +110,7 @@ class Factors:
         return pl.DataFrame(columns or None, height=len(trial))
 
     def labels(self, name: str) -> list[Any]:
-        """A factor's, in their order."""
+        """A factor's labels, in their order."""
         if self.is_per_response(name):
             return self.responses if name == "resp" else ["match", "mismatch"]
         return levels(self.column(name))
@@ -133,7 +133,7 @@ def cross(keys: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray
 
 
 def checked_column(trials: pl.DataFrame, name: str) -> pl.Series:
-    """One that was set before the trial, and that has a value for each."""
+    """The named column, provided that it was set before each trial and has no gap."""
     column = trials[find_column(trials.columns, name)]
     if column.name in ("subject", "rt", "resp"):
         raise DataError(f"'{name}' is not a condition. Name a column set before the trial.")

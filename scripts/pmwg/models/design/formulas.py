@@ -44,7 +44,7 @@ def crossed(family: Family) -> list[list[str]]:
 
 
 def group_matrix(family: Family, basis: Factors) -> _Matrix:
-    """The one whose columns are the group's coefficients."""
+    """The model matrix whose columns are the group's coefficients."""
     return _Matrix.learn(family.name, _terms_of(family), basis)
 
 

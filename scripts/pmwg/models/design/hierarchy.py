@@ -51,7 +51,7 @@ class Design:
 
     @property
     def columns(self) -> list[str]:
-        """As the trials name them."""
+        """The columns that the design uses, as the trials name them."""
         names = (name for coding in self.codings.values() for name in coding.columns)
         factors = self.factors
         found = (factors.column(name).name for name in names if not factors.is_per_response(name))
@@ -62,11 +62,11 @@ class Design:
         return np.array([self.codings[e.family].link if e.is_level else IDENTITY for e in effects])
 
     def places(self, family: str) -> np.ndarray:
-        """Of a family's parameters among them all."""
+        """The places of a family's parameters among all the parameters."""
         return np.array([self.parameters.index(e) for e in self.codings[family].parameters], int)
 
     def values(self, family: str, alpha: np.ndarray) -> np.ndarray:
-        """In natural units, by trial and accumulator."""
+        """A family's values in natural units, by trial and accumulator."""
         return self.codings[family].values(alpha[:, self.places(family)], self.factors.subject)
 
     @cached_property

@@ -47,7 +47,7 @@ _RULES = np.array(
 def density(
     rt: np.ndarray, values: np.ndarray, response: int, correct: int, out: np.ndarray
 ) -> None:
-    """Of trials that share these values."""
+    """Fill in the densities of trials that share these values."""
     for i in range(len(out)):
         out[i] = 0.0
     _add_panels(rt, values, response, correct, 0, out)

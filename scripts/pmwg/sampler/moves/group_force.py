@@ -23,7 +23,7 @@ from .batches import Batches, fill_force
 
 
 class Surrogates(NamedTuple):
-    """Both kinds, in the same batches."""
+    """The quadratic and the Gaussian surrogates, in the same batches."""
 
     quadratics: Batches
     shift: np.ndarray

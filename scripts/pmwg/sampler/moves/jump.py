@@ -50,7 +50,7 @@ def jump(
     clusters: Clusters,
     steps: np.ndarray,
 ) -> None:
-    """As many times for each subject as `steps` says."""
+    """Try a jump as many times for each subject as `steps` says."""
     alpha, no_correction = state.alpha.copy(), np.zeros(len(state.alpha))
     group, landed = group_of(state, posterior.prior), np.arange(len(alpha))
     for step in range(max(steps)):

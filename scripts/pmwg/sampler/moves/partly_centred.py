@@ -137,7 +137,7 @@ def _travel(
 def log_density_of_places(
     group: Group, proposals: Proposals, alpha: np.ndarray, prior: GroupPrior
 ) -> float:
-    """With that of the group's position, and without the likelihoods."""
+    """The log density of the subjects' places and the group's position, without the likelihoods."""
     total = unconstrained.log_density(group, prior)
     for s in range(len(alpha)):
         total += subject_term(group, alpha, s) - triangles.log_determinant(proposals.root[s])

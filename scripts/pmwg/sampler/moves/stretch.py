@@ -31,7 +31,7 @@ def stretch(
     history: History,
     steps: np.ndarray,
 ) -> None:
-    """As many times for each subject as `steps` says."""
+    """Try a stretch as many times for each subject as `steps` says."""
     alpha, log_jacobian = state.alpha.copy(), np.zeros(len(state.alpha))
     group, subjects = group_of(state, posterior.prior), np.arange(len(alpha))
     for step in range(max(steps)):
