@@ -24,6 +24,12 @@ class ConvergenceError(RuntimeError):
         self.fit = fit
 
 
+def refuse_unconverged(fit: xr.DataTree) -> None:
+    """Raise ConvergenceError if `fit` is marked as not having converged."""
+    if not fit.attrs.get("converged", True):
+        raise ConvergenceError("That fit has not converged. Resume it first.", fit)
+
+
 def elements(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
     """A variable's elements as `name[label]`, and their draws by element, chain and draw."""
     variable, name = variable.transpose(..., "chain", "draw"), str(variable.name)
@@ -73,7 +79,7 @@ def measure(values: np.ndarray) -> pl.DataFrame:
 
 
 def least_ess(values: np.ndarray) -> float:
-    """In bulk or tail, among the slowest few quantities."""
+    """The least ESS, in bulk or tail, among the slowest few quantities."""
     return measure(values[slowest(values)]).select("ess_bulk", "ess_tail").to_numpy().min()
 
 
@@ -144,7 +150,7 @@ class StoppingRule:
 
 
 def _advice(fit: xr.DataTree) -> str:
-    """For the subject or the parameter that mixes worst."""
+    """What to do about the subject or the parameter that mixes worst."""
     posterior = fit["posterior"].to_dataset()
     is_varying = group_sds(posterior).any(["chain", "draw"]).values
     alpha = posterior["alpha"].isel(parameter=is_varying).transpose("subject", "parameter", ...)

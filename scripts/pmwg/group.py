@@ -36,7 +36,7 @@ class Group(NamedTuple):
 
 @internal
 def make_group(mu: np.ndarray, white: np.ndarray, spread: np.ndarray, weights: Weights) -> Group:
-    """It shares the three arrays."""
+    """A group that shares these three arrays, and does not copy them."""
     means = np.zeros((weights.weight.shape[1], weights.parameters))
     for entry in range(len(weights.weight)):
         i, coefficient = weights.parameter[entry], mu[weights.coefficient[entry]]
@@ -149,11 +149,8 @@ def conditional_of_means(
     The shared coefficients are left out, since `alpha` fixes them.
     """
     weights, count = prior.weights, len(group.mu) - prior.weights.shared
-    of_subjects, precision, shift = (
-        triangles.gram(group.white),
-        np.zeros((count, count)),
-        np.zeros(count),
-    )
+    of_subjects = triangles.gram(group.white)
+    precision, shift = np.zeros((count, count)), np.zeros(count)
     for k in range(count):
         precision[k, k] = 1 / prior.sd[k] ** 2
         shift[k] = (prior.mean[k] - group.mu[k]) / prior.sd[k] ** 2
@@ -202,11 +199,8 @@ def root_precision_of_means(prior: GroupPrior, data: np.ndarray, roots: np.ndarr
     their own effects given the group. No mean enters.
     """
     weights, rows, d = prior.weights, data.shape[1], roots.shape[1]
-    total, lost, left = (
-        np.zeros((len(prior.sd), len(prior.sd))),
-        np.empty((rows, d)),
-        np.empty((rows, rows)),
-    )
+    total = np.zeros((len(prior.sd), len(prior.sd)))
+    lost, left = np.empty((rows, d)), np.empty((rows, rows))
     for s in range(len(roots)):
         for i in range(rows):
             for j in range(d):

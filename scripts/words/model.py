@@ -14,6 +14,7 @@ from scipy import sparse
 
 from scripts.pmwg.io.columns import DataError
 from scripts.pmwg.io.labels import codes, levels
+from scripts.vowels.terms import correlation_names
 from scripts.words.priors import Priors
 
 MAX_COEFFICIENTS, MAX_SPEAKER_TERMS, MAX_WORDS = 150, 25, 10_000
@@ -82,7 +83,7 @@ class Terms:
         return tokens.select(*self.variables or ["participant"]).to_pandas()
 
     def every_column(self, tokens: pl.DataFrame) -> sparse.csr_array:
-        """For any tokens with the same labels, the dropped columns too."""
+        """The matrix of any tokens with the same labels, with the dropped columns too."""
         return sparse.csr_array(self.spec.get_model_matrix(self._frame(tokens)).__wrapped__)
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
@@ -135,12 +136,10 @@ class Design:
 
     @cached_property
     def coords(self) -> dict[str, list[Any]]:
-        terms = self.own.names
-        lower = zip(*np.tril_indices(len(terms), -1), strict=True)
         return {
             "coefficient": self.fixed.names,
-            "term": terms,
-            "terms": [f"{terms[j]} & {terms[i]}" for i, j in lower],
+            "term": self.own.names,
+            "terms": correlation_names(self.own.names),
             "participant": self.speakers,
             "word": self.words,
             "pair": self.pairs,
@@ -155,15 +154,13 @@ class Design:
         outer = _names(first) if is_intercept.any() else frozenset()
         effects = _by_term(priors.effects, priors.effect, self.fixed.terms, outer)
         slopes = _by_term(priors.slopes, priors.slope, self.own.terms, outer)
+        is_speaker_intercept = [term == INTERCEPT for term in self.own.terms]
+        scalars = ("word", "pair", "sigma", "noise", "df", "lkj")
         return {
             "prior_mean": np.log(priors.typical) * is_intercept,
             "prior_sd": np.where(is_intercept, priors.intercept, effects),
-            "prior_speaker": np.where(
-                [t == INTERCEPT for t in self.own.terms], priors.speaker, slopes
-            ),
-        } | {
-            f"prior_{name}": getattr(priors, name)
-            for name in ("word", "pair", "sigma", "noise", "df", "lkj")
+            "prior_speaker": np.where(is_speaker_intercept, priors.speaker, slopes),
+            **{f"prior_{name}": getattr(priors, name) for name in scalars},
         }
 
     def by_speaker(self) -> sparse.csr_array:
@@ -194,9 +191,8 @@ def _within_speakers(terms: list[Term], tokens: pl.DataFrame) -> list[Term]:
     """An intercept, and each term without the factors that no speaker has two values of."""
 
     def varies(factor: Factor) -> bool:
-        return (
-            tokens.n_unique(["participant", *_columns(factor)]) > tokens["participant"].n_unique()
-        )
+        combinations = tokens.n_unique(["participant", *_columns(factor)])
+        return combinations > tokens["participant"].n_unique()
 
     factors = {factor for term in terms if term != INTERCEPT for factor in term.factors}
     within = set(filter(varies, factors))

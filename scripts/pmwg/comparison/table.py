@@ -13,7 +13,7 @@ from ..diagnostics import ConvergenceError
 from ..io.labels import spellings
 from ..models.likelihood import Likelihood
 from ..models.options import RECORDING, AnyModel
-from ..results import bound, log_likelihood
+from ..results import HOW_TO_CALL, bound, log_likelihood
 from ..simulation import Seed
 from .evidence import evidence
 from .loo import loo
@@ -45,17 +45,17 @@ def compare(
     for name, arguments in given.items():
         with _naming(name):
             if len(arguments) != 3:
-                raise ValueError("Give a fit alone, or a model, its trials and then its fit.")
+                raise ValueError(HOW_TO_CALL)
             models[name], *_, likelihoods[name] = bound(*arguments)
     in_all = set.intersection(*(likelihood.columns for likelihood in likelihoods.values()))
     records = {name: _as_recorded(likelihood, in_all) for name, likelihood in likelihoods.items()}
     _refuse_different(records, models)
 
-    rng, rows, loos = np.random.default_rng(seed), [], []
+    rng, evidences, loos = np.random.default_rng(seed), [], []
     for name, arguments in given.items():
         if bayes_factors:
             with _naming(name):
-                rows.append(evidence(*arguments, seed=rng))
+                evidences.append(evidence(*arguments, seed=rng))
         values = np.asarray(log_likelihood(*arguments)["log_likelihood/rt"])
         loos.append(loo(values.reshape(-1, values.shape[-1]).T))
     rows_in_order = (record["row"] for record in records.values())
@@ -63,7 +63,8 @@ def compare(
     behind = by_trial - by_trial[by_trial.sum(axis=1).argmax()]
 
     table = pl.DataFrame({"model": list(given)})
-    table = table.hstack(_with_bayes_factors(pl.concat(rows))) if bayes_factors else table
+    if bayes_factors:
+        table = table.hstack(_with_bayes_factors(pl.concat(evidences)))
     return table.with_columns(
         elpd_loo=by_trial.sum(axis=1),
         elpd_diff=behind.sum(axis=1),

@@ -12,6 +12,7 @@ from .design import Effect
 from .likelihood import Likelihood
 from .links import IDENTITY, LOG
 from .process import Parameter, Range
+from .race import fixed_in_evidence_units
 
 
 class Plausible:
@@ -25,7 +26,7 @@ class Plausible:
         return self.serving(family, self._is_correct)
 
     def of(self, level: Effect) -> Range | None:
-        """For one of the group's coefficients."""
+        """The range for one of the group's coefficients."""
         if level.name == level.family and self.advantage(level.family):
             return self.serving(level.family, [False])
         coding = self.design.codings[level.family]
@@ -45,7 +46,7 @@ class Plausible:
         return None
 
     def serving(self, family: str, is_correct: ArrayLike) -> Range | None:
-        """For a value with these uses, each of which is for the correct response or not."""
+        """The range for a value with these uses, each for the correct response or not."""
         parameter, link = self._parameter(family), self.design.codings[family].link
         if not (declared := _declared(parameter, is_correct)):
             return None
@@ -89,8 +90,7 @@ class Plausible:
         if not (self.model and self.model.IS_RACE):
             return 1.0
         scales = self.model.defaults(self.design.factors.responses)
-        fixed = [(e.family, x) for e, x in self.design.fixed.items() if e.is_level and x]
-        of_evidence = [(family, value) for family, value in fixed if family != "t0"]
+        of_evidence = fixed_in_evidence_units(self.design)
         if not (scales and of_evidence):
             return 1.0
         family, value = max(of_evidence, key=lambda one: one[0] in scales)

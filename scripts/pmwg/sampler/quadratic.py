@@ -92,7 +92,7 @@ def _least_squares(predictors: np.ndarray, loglik: np.ndarray) -> np.ndarray:
 
 
 def _all_features(quadratic: Quadratic, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Their values, without the last, and their derivatives."""
+    """The features' values, without the constant, and their derivatives."""
     x = ((alpha - quadratic.centre) * quadratic.scale).clip(-100, 20)
     parts = np.empty((*x.shape, 4))
     for i, is_log in enumerate(quadratic.is_log):
@@ -107,7 +107,7 @@ def heights(quadratic: Quadratic, alpha: np.ndarray) -> np.ndarray:
 
 
 def slopes(quadratic: Quadratic, alpha: np.ndarray) -> np.ndarray:
-    """Their gradients there."""
+    """The surrogates' gradients at a stack of `alpha`s."""
     (values, derivatives), weights = _all_features(quadratic, alpha), quadratic.weights
     by_feature = values.swapaxes(0, 1) @ weights[:, :-1, :-1] + weights[:, -1:, :-1]
     in_pairs = by_feature.swapaxes(0, 1).reshape(derivatives.shape)
@@ -162,7 +162,7 @@ def height_along(rows: np.ndarray, is_log: bool, values: np.ndarray) -> float:
     total = 0.0
     for s in range(len(values)):
         f, g, _, _ = features((values[s] - rows[0, s]) * rows[1, s], is_log)
-        total += f * (rows[2, s] + rows[4, s] * f + rows[6, s] * g) + g * (
-            rows[3, s] + rows[5, s] * g
-        )
+        of_first = f * (rows[2, s] + rows[4, s] * f + rows[6, s] * g)
+        of_second = g * (rows[3, s] + rows[5, s] * g)
+        total += of_first + of_second
     return total
