@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
-from scripts.pmwg.diagnostics import ConvergenceError
+from scripts.pmwg.diagnostics import refuse_unconverged
 from scripts.pmwg.models.design import Design
 from scripts.pmwg.models.design.typical import Typical
 from scripts.pmwg.models.likelihood import Likelihood
@@ -70,8 +70,7 @@ def effects(fit: xr.DataTree, width: float = 0.9) -> pl.DataFrame:
 
 def find(fit: xr.DataTree, model: Process, likelihood: Likelihood) -> list[Effect]:
     """With only one subject they are that person's own, since the group's would be the prior's."""
-    if not fit.attrs["converged"]:
-        raise ConvergenceError("That fit has not converged. Resume it first.", fit)
+    refuse_unconverged(fit)
     design, posterior = likelihood.design, fit["posterior"].dataset
     means = posterior["alpha"][:, :, 0] if len(likelihood.subjects) == 1 else posterior["theta_mu"]
     draws = means.values.reshape(-1, means.shape[-1]).T
