@@ -28,7 +28,7 @@ from plotnine import (
 )
 from scipy.stats import binom
 
-from scripts.prose import Prose, text
+from scripts.prose import Prose, series, text
 from scripts.replicates.runner import RANKED, STATUSES
 from scripts.style import BLUE, GREY, LIGHT_GREY, RED, table
 
@@ -117,8 +117,7 @@ def verdict(results: pl.DataFrame) -> Prose:
 
 def named(rows: pl.DataFrame) -> Prose:
     """The variables in some rows, as in “x”, “y” and “z”."""
-    *most, last = [f"“{text(name)}”" for name in rows["variable"]] or ["none"]
-    return Prose(f"{', '.join(most)} and {last}" if most else last)
+    return Prose(series([f"“{text(name)}”" for name in rows["variable"]] or ["none"]))
 
 
 def share(event: pl.Expr, name: str) -> list[pl.Expr]:

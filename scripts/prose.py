@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from collections.abc import Iterable
 from types import ModuleType
 
 import polars as pl
@@ -18,6 +19,12 @@ class Prose(str):
 def text(label: object) -> Prose:
     """A label as prose that reads as typed: `{python} text(name)`, or `Prose(f"{text(name)}")`."""
     return Prose(re.sub(r"[!-/:-@\[-`{-~\n]", lambda mark: f"&#{ord(mark[0])};", str(label)))
+
+
+def series(phrases: Iterable[str], last: str = "and") -> str:
+    """As in "a, b and c"."""
+    *others, final = phrases
+    return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def listing(module: ModuleType, *names: str) -> Prose:

@@ -14,7 +14,7 @@ from scripts import paths
 from scripts.pmwg.io.selection import Relabelling
 from scripts.pmwg.io.tables import Table
 from scripts.posterior import Bands
-from scripts.prose import Prose, text
+from scripts.prose import Prose, series, text
 from scripts.report import messages
 from scripts.report.messages import Stopped
 
@@ -46,12 +46,6 @@ def source(data: str | None) -> Path | None:
 def listed(labels: Iterable[object], between: str = ", ") -> str:
     """A reader's labels in quotation marks, as Markdown that stays text."""
     return between.join(f"“{text(label)}”" for label in labels)
-
-
-def series(phrases: Iterable[str], last: str = "and") -> str:
-    """As in "a, b and c"."""
-    *others, final = phrases
-    return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def counted(number: int, noun: str) -> str:

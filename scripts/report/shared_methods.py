@@ -7,7 +7,8 @@ import xarray as xr
 
 from scripts.pmwg.io.tables import Table
 from scripts.posterior import WORST, Bands
-from scripts.report.page import listed, series
+from scripts.prose import series
+from scripts.report.page import listed
 
 SOFTWARE = "the compendium *Simulate, Fit, Recover*"
 

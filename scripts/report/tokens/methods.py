@@ -7,9 +7,9 @@ import xarray as xr
 from scripts import stan
 from scripts.pmwg.diagnostics import elements
 from scripts.posterior import Bands
-from scripts.prose import Prose, text
+from scripts.prose import Prose, series, text
 from scripts.report import shared_methods
-from scripts.report.page import counted, listed, series
+from scripts.report.page import counted, listed
 from scripts.report.tokens.study import Study
 
 SDS = {

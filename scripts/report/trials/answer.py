@@ -14,11 +14,11 @@ from scripts.pmwg.io.roles import FILE_NAME
 from scripts.pmwg.io.trials import WINDOW
 from scripts.pmwg.models.design import PER_RESPONSE
 from scripts.pmwg.models.process import Process
-from scripts.prose import Prose, figure, text
+from scripts.prose import Prose, figure, series, text
 from scripts.report import page
 from scripts.report.interval import Interval, decimals, probability
 from scripts.report.options import as_typed
-from scripts.report.page import counted, listed, series
+from scripts.report.page import counted, listed
 from scripts.report.trials.models import Study
 from scripts.report.trials.study import key_of
 from scripts.response_times.design_effects import Change, Effect

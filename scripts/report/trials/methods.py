@@ -8,10 +8,10 @@ from scipy.special import ndtri
 from scripts import pmwg
 from scripts.pmwg.models.links import LINKS, to_natural
 from scripts.pmwg.models.process import Process
-from scripts.prose import Prose, text
+from scripts.prose import Prose, series, text
 from scripts.report import page, shared_methods
 from scripts.report.interval import Interval
-from scripts.report.page import counted, series
+from scripts.report.page import counted
 from scripts.report.trials import answer
 from scripts.report.trials.models import Study
 from scripts.response_times.predictive import Check
