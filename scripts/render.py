@@ -1,5 +1,6 @@
 """What Quarto runs before and after a render: the record of what the site was made from.
 
+Every render adapts the pages to work from disk.
 A render of the whole site ends by writing `_site/render.json`, with the SHA-256 of every source
 as it was at the start and of every product. The archive holds the site to that record.
 """
@@ -19,13 +20,15 @@ if __name__ == "__main__":  # Quarto runs this file as a script
 
 from scripts import paths
 from scripts.cache.sources import cmdstan_version
+from scripts.site import disk
 
 MANIFEST, VERSIONS = "MANIFEST.sha256", "VERSIONS.txt"  # what an archive adds
 RECORD = "_site/render.json"
 STARTED = ".quarto/sources.json"
 USED = "data/cache/used"
 PRODUCTS = ("_site/", "data/cache/", "data/raw/", "data/results/")
-UNREAD_BY_PAGES = ("tests/", ".ci/", ".git", "README", "CHANGELOG", "CITATION", "LICENSE")
+README = ("README", "docs/recovery.png")  # made from a render, so no source of one
+UNREAD_BY_PAGES = ("tests/", ".ci/", ".git", *README, "CHANGELOG", "CITATION", "LICENSE")
 LIBRARIES = ["NumPy", "SciPy", "Numba", "polars", "CmdStanPy", "ArviZ", "plotnine"]
 
 
@@ -138,5 +141,8 @@ if __name__ == "__main__":
             before(paths.ROOT, pages)
         if "05-words.qmd" in (pages or []):
             compile_ahead()
-    elif pages is not None:
-        after(paths.ROOT)
+    else:
+        (site,) = paths.read_variables(["QUARTO_PROJECT_OUTPUT_DIR"]).values()
+        disk.adapt(Path(site or "_site"))
+        if pages is not None:
+            after(paths.ROOT)

@@ -1,0 +1,1 @@
+"""What Quarto does not give: pages that work from disk, a reference, the README's results."""
