@@ -29,6 +29,7 @@ project:
     - /docs/sampler.qmd
     - /docs/speed.qmd
     - /docs/from-r.qmd
+    - /docs/reference.qmd
     - /docs/archive.qmd
     - /docs/contributing.qmd
     - /index.qmd
@@ -72,6 +73,7 @@ website:
           - { text: How the sampler works, href: docs/sampler.qmd }
           - { text: Speed, href: docs/speed.qmd }
           - { text: Coming from R, href: docs/from-r.qmd }
+          - { text: Reference, href: docs/reference.qmd }
           - { text: Archiving, href: docs/archive.qmd }
           - { text: Contributing, href: docs/contributing.qmd }
 
@@ -86,11 +88,12 @@ filters:
   - { at: post-render, path: docs/theme/colophon.lua }
   - { at: post-render, path: docs/theme/offline.lua }
   - { at: post-render, path: docs/theme/repeatable.lua }
+  - { at: post-render, path: docs/theme/scripts.lua }
 
 format:
   html:
     theme: [default, docs/theme/theme.scss]
-    syntax-highlighting: github
+    syntax-highlighting: a11y
     html-math-method: mathml # offline.lua uses KaTeX instead where set-up has installed it
     fig-format: retina
     fig-width: 7
