@@ -77,6 +77,9 @@ STRAYS = [
     "scripts/mine.py",
     "data/derived/mine.csv",
 ]
+after_a_render = pytest.mark.skipif(
+    not (ROOT / "_site/render.json").exists(), reason="the site has not been rendered"
+)
 
 
 def run(project, *command, check=True):
@@ -127,6 +130,17 @@ def shown(request):
     yield shown
     has_passed = request.session.testsfailed == failures
     assert not (has_passed and shown.waiting), f"documented, but not run: {shown.waiting}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ["google-chrome", "chromium", "chromium-browser"]))
+    if not (path := next(found, None)):
+        (pytest.fail if "CI" in os.environ else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -5,26 +5,32 @@ import re
 import shlex
 import shutil
 import subprocess
-import threading
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import urlopen
 
 import pytest
 import yaml
-from conftest import ROOT, run
-from playwright.sync_api import expect, sync_playwright
-
-from scripts.render import RECORD
+from browsing import DESKTOP, PHONE, from_disk, served
+from conftest import ROOT, after_a_render, run
+from playwright.sync_api import expect
 
 PAGES = yaml.safe_load((ROOT / "_quarto.yml").read_text())["project"]["render"]
-PHONE = {"width": 390, "height": 844}
-LOOK = r"""() => {
+VIEWS = {"phone, from disk": (from_disk, PHONE), "desktop, served": (served, DESKTOP)}
+AXE = ROOT / "build/node_modules/axe-core/axe.min.js"  # .ci/run installs it
+# Every rule that axe-core runs by default. From disk it cannot fetch style sheets ahead.
+AUDIT = """async () => {
+  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+  return violations.flatMap(rule => rule.nodes.map(node => `${rule.id}: ${node.html}`));
+}"""
+LOOK = r"""async () => {
   const all = selector => [...document.querySelectorAll(selector)];
   const markup = selector => all(selector).map(element => element.outerHTML.slice(0, 200));
   all("details").forEach(details => details.open = true);
+  all(".callout-collapse").forEach(folded => folded.classList.add("show"));
+  await document.fonts.ready;
+  for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+  const scrolls = box =>
+    box.scrollWidth > box.clientWidth + 2 && getComputedStyle(box).overflowX === "auto";
   const main = document.querySelector("main").cloneNode(true);
   main.querySelectorAll("pre, code, math, .math, script, style").forEach(part => part.remove());
   const prose = pattern => main.textContent.match(pattern) ?? [];
@@ -43,6 +49,9 @@ LOOK = r"""() => {
     "figure without alt text":
       all("main img").filter(image => !image.alt.trim()).map(image => image.src),
     "sideways scroll": width > innerWidth ? [`${width} px`] : [],
+    "scroll with no sign": all("main *")
+      .filter(box => scrolls(box) && getComputedStyle(box).boxShadow === "none")
+      .map(box => box.outerHTML.slice(0, 200)),
     "stray output": [
       ...markup(".cell-output-stderr, .cell-output-error"),
       ...prose(/^:::.*/gm),
@@ -63,41 +72,19 @@ CONTROLS = [
     ("untypeset formula", r"$\alpha $"),
     ("figure without alt text", "![](../docs/theme/icon.svg)"),
     ("sideways scroll", '<div style="width: 400px">wide</div>'),
+    (
+        "scroll with no sign",
+        '<div style="overflow: auto"><hr style="width: 400px"></div>',
+    ),
     ("stray output", '<div class="cell-output-stderr">UserWarning</div>'),
     ("no colophon", "<script>onload = () => colophon.remove()</script>"),
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ["google-chrome", "chromium", "chromium-browser"]))
-    if not (path := next(found, None)):
-        (pytest.fail if "CI" in os.environ else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-class QuietHandler(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-@contextmanager
-def served(site):
-    """The site's address on loopback: below the server's root, as on GitHub Pages."""
-    handler = partial(QuietHandler, directory=site.parent)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/{quote(site.name)}/"
-        finally:
-            server.shutdown()
-
-
-def faults(browser, site, name):
-    """What is wrong with a page on a phone: each kind of fault found, with its instances."""
+def faults(browser, site, name, way=from_disk, screen=PHONE):
+    """What is wrong with a page: each kind of fault found, with its instances."""
     errors, outside = [], []
-    with served(site) as base, browser.new_context(viewport=PHONE) as context:
+    with way(site) as base, browser.new_context(**screen) as context:
 
         def stop(route):
             outside.append(route.request.url)
@@ -107,8 +94,12 @@ def faults(browser, site, name):
         page = context.new_page()
         page.on("console", lambda line: line.type == "error" and errors.append(line.text))
         page.on("pageerror", lambda error: errors.append(error.message))
-        page.goto(base + name, wait_until="networkidle")
+        page.goto(base + name)  # a busy machine's network falls idle before the page has loaded
+        page.wait_for_load_state("networkidle")
         found = page.evaluate(LOOK) | {"console error": errors, "outside request": outside}
+        if AXE.exists():
+            page.add_script_tag(path=AXE)
+            found["inaccessible"] = page.evaluate(AUDIT)
         links = page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)")
     inside = {link for link in links if link.startswith(("http://127.0.0.1", "file:"))}
     found["broken link"] = [link for link in inside if is_broken(site, base, link)]
@@ -118,24 +109,66 @@ def faults(browser, site, name):
 def is_broken(site, base, link):
     parts = urlsplit(link.removeprefix(base))
     target = site / unquote(parts.path)
-    if target.is_dir():
+    if target.is_dir() and link.startswith("http"):  # from disk it is a listing
         target /= "index.html"
     if not link.startswith(base) or not target.is_file() or target.suffix == ".qmd":
         return True
     return bool(parts.fragment) and f' id="{unquote(parts.fragment)}"' not in target.read_text()
 
 
-@pytest.mark.skipif(not (ROOT / RECORD).exists(), reason="the site has not been rendered")
+@after_a_render
+@pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("page", PAGES)
-def test_a_page_of_the_site_has_no_fault(browser, page):
+def test_a_page_of_the_site_has_no_fault(browser, page, view):
     name = page.removeprefix("/").removesuffix(".qmd") + ".html"
-    assert faults(browser, ROOT / "_site", name) == {}
+    assert faults(browser, ROOT / "_site", name, *VIEWS[view]) == {}
     assert str(ROOT) + "/" not in (ROOT / "_site" / name).read_text()
 
 
+@after_a_render
+@pytest.mark.parametrize(
+    ("query", "explanation"),
+    [("R-hat", "meaning that the chains agree"), ("draw_truth", "The group is drawn from prior")],
+)
+def test_search_finds_what_explains_a_term(browser, query, explanation):
+    with from_disk(ROOT / "_site") as base, browser.new_context(**DESKTOP) as context:
+        page = context.new_page()
+        page.goto(base + "index.html")
+        page.locator("#quarto-search input").fill(query)
+        page.locator(".aa-Item a").first.click()
+        page.wait_for_url("**/*.html*#*")
+        expect(page.locator("section:target")).to_contain_text(explanation)
+
+
+@pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize("name", ["index.html", "docs/own-durations.html"])
-def test_a_sound_page_passes(browser, rendered, name):
-    assert faults(browser, rendered / "_site", name) == {}
+def test_a_sound_page_passes(browser, rendered, name, view):
+    assert faults(browser, rendered / "_site", name, *VIEWS[view]) == {}
+
+
+@pytest.fixture
+def axe():
+    if not AXE.exists():
+        (pytest.fail if "CI" in os.environ else pytest.skip)("axe-core is not installed")
+
+
+@pytest.mark.parametrize("button", [".quarto-btn-toggle", "#quarto-code-tools-source"])
+def test_axe_passes_the_open_menu_and_source(browser, rendered, axe, button):
+    with browser.new_context(**PHONE, reduced_motion="reduce") as context:
+        page = context.new_page()
+        page.goto((rendered / "_site/index.html").as_uri())
+        page.locator(button).tap()
+        expect(page.locator("#quarto-sidebar.show, .modal.show")).to_be_visible()
+        page.add_script_tag(path=AXE)
+        assert page.evaluate(AUDIT) == []
+
+
+def test_axe_finds_faint_text_and_a_nameless_button(browser, compendium, axe):
+    home = compendium / "_site/index.html"
+    faulty = '<p style="color: #bbb">Faint</p><button></button></main>'
+    home.write_text(home.read_text().replace("</main>", faulty))
+    found = faults(browser, home.parent, home.name)["inaccessible"]
+    assert {instance.partition(":")[0] for instance in found} == {"button-name", "color-contrast"}
 
 
 @pytest.fixture(scope="module")
@@ -155,7 +188,14 @@ def controls(rendered, tmp_path_factory):
 @pytest.mark.parametrize("number", range(len(CONTROLS)), ids=[kind for kind, _ in CONTROLS])
 @pytest.mark.slow
 def test_each_fault_is_caught(browser, controls, number):
-    assert CONTROLS[number][0] in faults(browser, controls, f"controls/{number}.html")
+    assert CONTROLS[number][0] in faults(browser, controls, f"controls/{number}.html", served)
+
+
+def test_a_link_to_a_folder_is_broken_only_from_disk(browser, compendium):
+    home = compendium / "_site/index.html"
+    home.write_text(home.read_text().replace("</main>", '<a href="./">Home</a></main>'))
+    assert list(faults(browser, home.parent, home.name, from_disk)) == ["broken link"]
+    assert faults(browser, home.parent, home.name, served) == {}
 
 
 def test_a_reader_can_search_copy_code_and_see_the_source(browser, rendered):
