@@ -15,20 +15,26 @@ project:
     - /docs/own-response-times.qmd
     - /docs/setup.qmd
     - /docs/files.qmd
+    - /docs/folders.qmd
+    - /docs/reports.qmd
+    - /docs/from-r.qmd
     - /docs/words.qmd
     - /docs/models.qmd
-    - /docs/learning.qmd
     - /docs/designs.qmd
     - /docs/recording.qmd
-    - /docs/fitting.qmd
     - /docs/priors.qmd
+    - /docs/custom.qmd
+    - /docs/learning.qmd
+    - /docs/fitting.qmd
+    - /docs/checking.qmd
     - /docs/comparing.qmd
-    - /docs/published.qmd
     - /docs/calibration.qmd
     - /docs/clusters.qmd
-    - /docs/sampler.qmd
+    - /docs/cache.qmd
+    - /docs/validation.qmd
+    - /docs/published.qmd
     - /docs/speed.qmd
-    - /docs/from-r.qmd
+    - /docs/sampler.qmd
     - /docs/reference.qmd
     - /docs/archive.qmd
     - /docs/contributing.qmd
@@ -55,24 +61,36 @@ website:
         contents:
           - { text: Durations, href: docs/own-durations.qmd }
           - { text: Response times, href: docs/own-response-times.qmd }
-      - section: Manual
+      - section: Getting started
         contents:
           - { text: Setting up, href: docs/setup.qmd }
           - { text: Data files, href: docs/files.qmd }
+          - { text: Folders of raw files, href: docs/folders.qmd }
+          - { text: Reports, href: docs/reports.qmd }
+          - { text: Coming from R, href: docs/from-r.qmd }
+      - section: Models
+        contents:
           - { text: The model with words, href: docs/words.qmd }
-          - { text: Models, href: docs/models.qmd }
-          - { text: Building on our models, href: docs/learning.qmd }
+          - { text: Response-time models, href: docs/models.qmd }
           - { text: Groups and covariates, href: docs/designs.qmd }
           - { text: Deadlines and trimming, href: docs/recording.qmd }
-          - { text: Fitting, href: docs/fitting.qmd }
           - { text: Priors, href: docs/priors.qmd }
+          - { text: Your own model, href: docs/custom.qmd }
+          - { text: Building on our models, href: docs/learning.qmd }
+      - section: Fitting and checking
+        contents:
+          - { text: Fitting, href: docs/fitting.qmd }
+          - { text: Checking a fit, href: docs/checking.qmd }
           - { text: Comparing models, href: docs/comparing.qmd }
-          - { text: Published estimates, href: docs/published.qmd }
           - { text: Recovery studies, href: docs/calibration.qmd }
           - { text: Clusters, href: docs/clusters.qmd }
-          - { text: How the sampler works, href: docs/sampler.qmd }
+          - { text: The cache, href: docs/cache.qmd }
+      - section: Background
+        contents:
+          - { text: Calibration results, href: docs/validation.qmd }
+          - { text: Published estimates, href: docs/published.qmd }
           - { text: Speed, href: docs/speed.qmd }
-          - { text: Coming from R, href: docs/from-r.qmd }
+          - { text: How the sampler works, href: docs/sampler.qmd }
           - { text: Reference, href: docs/reference.qmd }
           - { text: Archiving, href: docs/archive.qmd }
           - { text: Contributing, href: docs/contributing.qmd }

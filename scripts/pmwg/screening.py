@@ -50,25 +50,25 @@ class Screened(NamedTuple):
 
 def screen(model: AnyModel, trials: Source) -> Screened:
     """The model and the trials as they will be fitted, or DataError. A second pass does nothing."""
-    study = _Study(model, model, read_trials(trials))
-    study.drop_rows_that_are_no_trials()
-    study.take_window()
-    study.check_limits()
-    study.find_clock()
-    study.find_pile()
-    study.find_withheld()
-    study.find_misses_that_are_too_few()
-    study.find_deadline()
-    study.find_window()
-    study.find_windows_that_differ()
-    return Screened(study.model, study.trials, study.notes)
+    screening = _Screening(model, model, read_trials(trials))
+    screening.drop_rows_that_are_no_trials()
+    screening.take_window()
+    screening.check_limits()
+    screening.find_clock()
+    screening.find_pile()
+    screening.find_withheld()
+    screening.find_misses_that_are_too_few()
+    screening.find_deadline()
+    screening.find_window()
+    screening.find_windows_that_differ()
+    return Screened(screening.model, screening.trials, screening.notes)
 
 
 def without_unexplained_misses(model: AnyModel, trials: pl.DataFrame) -> pl.DataFrame:
     """Other trials than a fit's own, without those that `screen` would have left out."""
-    study = _Study(model, model, trials)
-    study.drop_rows_that_are_no_trials()
-    return study.trials if model.deadline else study.trials.drop_nulls("resp")
+    screening = _Screening(model, model, trials)
+    screening.drop_rows_that_are_no_trials()
+    return screening.trials if model.deadline else screening.trials.drop_nulls("resp")
 
 
 def _tighter(pick: Callable[..., Any], given: Any, own: Any) -> Any:
@@ -81,7 +81,7 @@ def _tighter(pick: Callable[..., Any], given: Any, own: Any) -> Any:
 
 
 @dataclass
-class _Study:
+class _Screening:
     given: AnyModel
     model: AnyModel  # as it now stands
     trials: pl.DataFrame
@@ -118,7 +118,7 @@ class _Study:
         given = model.trimmed or (None, None)
         earliest, latest = _tighter(max, given[0], own[0]), _tighter(min, given[1], own[1])
         if (earliest, latest) != given:
-            self._model("Only a window of times was kept", trimmed=(earliest, latest))
+            self._set_option("Only a window of times was kept", trimmed=(earliest, latest))
         can_be_go_no_go = self.is_go_no_go or self.trials["resp"].drop_nulls().n_unique() < 2
         if isinstance(latest, float) and not can_be_go_no_go and self._deadline_is_after(latest):
             self._drop(pl.col("resp").is_null(), "no response within the window")
@@ -150,7 +150,7 @@ class _Study:
             spread = rt.quantile(0.75, "linear") - rt.quantile(0.25, "linear")
             by_subject = self.trials.filter(self.is_answered).group_by("subject").agg(spread)
             if 1 >= self.step > COARSE * np.median(by_subject["rt"]):
-                self._model(
+                self._set_option(
                     f"The times lie on a grid of {self.step:g} s, so each stands for its step",
                     resolution=self.step,
                 )
@@ -164,7 +164,9 @@ class _Study:
             count, last = (times >= first).sum(), times[times < first][-1]
             cause = f"{count:,} trials pile up at {first:g} s"
             if model.deadline is None and self._is_deadline(last, np.array([first])):
-                self._model(f"{cause}, so they count as missed", deadline=self._just_after(last))
+                self._set_option(
+                    f"{cause}, so they count as missed", deadline=self._just_after(last)
+                )
             elif count > FEW_MISSED * len(times):
                 raise DataError(f"{cause}. {PILE_REMEDY}", *DEADLINES)
         if not self.has_few_times and (time := edges.pile_anywhere(self.times)):
@@ -197,7 +199,9 @@ class _Study:
             )
         usual = "nogo" if isinstance(seen[0], str) else type(seen[0])(not seen[0])
         withheld = others[0] if others else usual
-        self._model(f"Every response is '{seen[0]}', so the task is go/no-go", withheld=withheld)
+        self._set_option(
+            f"Every response is '{seen[0]}', so the task is go/no-go", withheld=withheld
+        )
 
     @property
     def is_go_no_go(self) -> bool:
@@ -222,7 +226,7 @@ class _Study:
         were_slow = len(their_times) > 1 and np.median(their_times) > np.quantile(self.times, 0.9)
         if self.model.deadline is None and self._is_deadline(last, their_times):
             cause = f"{count:,} trials have no response, and the others end at {last:g} s"
-            self._model(f"{cause}, so they count as missed", deadline=self._just_after(last))
+            self._set_option(f"{cause}, so they count as missed", deadline=self._just_after(last))
         elif self.model.deadline is False or (is_missed.mean() <= FEW_MISSED and not were_slow):
             self._drop(pl.col("resp").is_null(), "no response")
         else:
@@ -262,14 +266,14 @@ class _Study:
         if may_be_later and self._has_lower_edge():
             earliest = math.floor(round(1e4 * times[0], 6)) / 1e4
             cause = f"The times begin abruptly at {earliest:g} s, as if faster ones were removed"
-            self._model(cause, trimmed=(earliest, latest))
+            self._set_option(cause, trimmed=(earliest, latest))
         has_missed = not self.is_answered.all()
         if latest is None and not has_missed and self._has_upper_edge(times[-1]):
             latest = math.ceil(round(1e4 * times[-1], 6)) / 1e4
             cause = f"The times end abruptly at {latest:g} s, as if slower ones were removed"
-            self._model(cause, trimmed=(earliest, latest))
+            self._set_option(cause, trimmed=(earliest, latest))
         if model.deadline and latest is not None and not has_missed:
-            self._model(
+            self._set_option(
                 "With the missed trials gone, any deadline is part of the window", deadline=False
             )
 
@@ -326,7 +330,7 @@ class _Study:
                 {"trimmed": False},
             )
         self.notes = [note for note in self.notes if not note.startswith("The times end")]
-        self._model(f"{cause}, as if slower ones were removed", trimmed=(earliest, within))
+        self._set_option(f"{cause}, as if slower ones were removed", trimmed=(earliest, within))
 
     def _groupings(self, rows: pl.Series) -> Iterator[tuple[tuple[str, ...], list[np.ndarray]]]:
         """These rows all together, by each of the model's factors, by subject, and by all those."""
@@ -345,7 +349,7 @@ class _Study:
         step = self.model.resolution or 0
         return round(last + step, 4) if step else math.floor(round(1e4 * last, 6) + 1) / 1e4
 
-    def _model(self, cause: str, **option: Any) -> None:
+    def _set_option(self, cause: str, **option: Any) -> None:
         ((name, value),) = option.items()
         is_own = isinstance(self.model, Model) and self.model.survival is None
         if is_own and name != "resolution":

@@ -79,7 +79,7 @@ def account(table: Table, file: Path | None, sentences: Iterable[str]) -> Prose:
     name = f"The file {listed([file.name])} has" if file else "The simulated study has"
     if file and not file.is_file():
         name = f"In {counted(len(files), 'file')}, {listed([table.name])} has"
-    count = f"{name} {kept + dropped:,} rows: {kept:,} were kept and {dropped:,} left out."
+    count = f"{name} {table.rows_read:,} rows: {kept:,} were kept and {dropped:,} left out."
     reasons = [
         f"- {n:,} left out because {listed([column])} is {reason}: row{'s' * (n > 1)} {text(rows)}"
         for column, reason, n, rows in table.tally().rows()

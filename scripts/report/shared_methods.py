@@ -22,8 +22,7 @@ def exclusions(table: Table) -> str:
     reasons = [
         f"{n:,} where {listed([x])} was {reason}" for x, reason, n, _ in table.tally().rows()
     ]
-    total = len(table.frame) + len(table.left_out)
-    return f"Of {total:,} rows of data, we left out {series(reasons)}." if reasons else ""
+    return f"Of {table.rows_read:,} rows of data, we left out {series(reasons)}." if reasons else ""
 
 
 def convergence(fit: xr.DataTree, seed: int, mixing: pl.DataFrame) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from scripts.pmwg.models.design.typical import Typical
 from scripts.pmwg.models.likelihood import Likelihood
 from scripts.pmwg.models.process import Process
 from scripts.pmwg.results import bound
+from scripts.response_times.summaries import compared_pairs
 
 ALL_PAIRS = 3  # with more levels than this, each is compared with the first alone
 
@@ -152,11 +153,8 @@ def _changes(design: Design, family: str, column: str) -> list[Change]:
         steps = pairwise(_stops(design, family, column))
         return [Change(column, low, high, is_covariate=True) for low, high in steps]
     labels = design.factors.labels(column)
-    pairs = list(combinations(labels[::-1] if column == "match" else labels, 2))
-    return [
-        Change(column, *pair)
-        for pair in pairs[: None if len(labels) <= ALL_PAIRS else len(labels) - 1]
-    ]
+    baseline_first = labels[::-1] if column == "match" else labels
+    return [Change(column, *pair) for pair in compared_pairs(baseline_first, ALL_PAIRS)]
 
 
 def _settings(design: Design, family: str, changing: list[str]) -> pl.DataFrame:

@@ -38,10 +38,8 @@ class Check:
     def quantiles(self) -> Bands:
         """Of the times in each cell and outcome, over all subjects."""
         by = "cell", "outcome"
-        observed, replicated = (
-            quantiles(self.observed, *by),
-            quantiles(self.replicated, "replica", *by),
-        )
+        observed = quantiles(self.observed, *by)
+        replicated = quantiles(self.replicated, "replica", *by)
         return Bands(observed, replicated, "rt")
 
     @cached_property

@@ -27,6 +27,13 @@ def coefficients(likelihood: Likelihood) -> pl.DataFrame:
     return effects.with_columns(parameter=pl.Series(likelihood.parameters)[bears_on])
 
 
+def compared_pairs[T](levels: list[T], most: int) -> list[tuple[T, T]]:
+    """Every pair or, with more than `most` levels, the first with each of the others."""
+    if len(levels) <= most:
+        return list(combinations(levels, 2))
+    return [(levels[0], other) for other in levels[1:]]
+
+
 def contrasts(fit: xr.DataTree, likelihood: Likelihood) -> pl.DataFrame:
     """As `pmwg.contrast`: each slope, and the differences between a family's levels.
 
@@ -35,8 +42,7 @@ def contrasts(fit: xr.DataTree, likelihood: Likelihood) -> pl.DataFrame:
     expressions = []
     for family in coefficients(likelihood).partition_by("family"):
         own = family.filter("is_level")["name"].to_list()
-        pairs = list(combinations(own, 2))[: None if len(own) <= FEW else len(own) - 1]
-        expressions += [f"{one} - {other}" for one, other in pairs]
+        expressions += [f"{one} - {other}" for one, other in compared_pairs(own, FEW)]
         expressions += family.filter(~pl.col("is_level"))["name"].to_list()
     return pmwg.contrast(fit, *expressions)
 

@@ -38,7 +38,7 @@ RESULTS = """\
   with the truth at {v1}, but their drift towards the wrong one at only {v2}, the worst of their
   {parameters} parameters (above).
 - **Calibration.** Over {studies} simulated studies, the vowel model passes the test of
-  [simulation-based calibration](docs/calibration.qmd) for {vowels} quantities. The LBA passes it
+  [simulation-based calibration](docs/validation.qmd) for {vowels} quantities. The LBA passes it
   for {lba}, and for {lba_again} on {more} more.
 
 """

@@ -51,9 +51,8 @@ def _split(column: pl.Series, words: list[str]) -> tuple[pl.Series, pl.Series]:
     if column.dtype != pl.String:
         return numbers, pl.repeat(False, len(column), eager=True)
     text = column.filter(numbers.is_null()).unique()
-    return numbers, column.is_in(text.filter(_as_word(text).is_in(words)).implode()).fill_null(
-        False
-    )
+    as_typed = text.filter(_as_word(text).is_in(words))
+    return numbers, column.is_in(as_typed.implode()).fill_null(False)
 
 
 def _as_float(column: pl.Series) -> pl.Series:
@@ -140,3 +139,8 @@ def accuracy_order(labels: Sequence[Any]) -> list[Any] | None:
     if list(labels) == ["correct"]:
         wrong = ["error"]
     return wrong + right if len(wrong) == len(right) == 1 and len(labels) <= 2 else None
+
+
+def is_wrong_then_right(responses: list[Any]) -> bool:
+    """Whether the responses are the wrong label and the right one, in that order."""
+    return accuracy_order(responses) == responses

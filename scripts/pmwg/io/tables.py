@@ -67,9 +67,9 @@ class Table:
             raise DataError(f"{self.name}: no row has {where}. Check the condition.")
         return replace(self._without(~is_kept, where, "not true"), where=where)
 
-    def _without(self, mask: pl.Series, subject: str, reason: str) -> Self:
+    def _without(self, mask: pl.Series, column: str, reason: str) -> Self:
         record = self.origins.filter(mask).with_columns(
-            column=pl.lit(subject), reason=pl.lit(reason)
+            column=pl.lit(column), reason=pl.lit(reason)
         )
         return replace(
             self,
@@ -114,6 +114,11 @@ class Table:
                 f"limit is {MAX_SUBJECTS:,}. Check that it identifies people, or fit a subset."
             )
 
+    @property
+    def rows_read(self) -> int:
+        """The number of rows, kept or left out."""
+        return len(self.frame) + len(self.left_out)
+
     def tally(self) -> pl.DataFrame:
         """What was left out, in short: column, reason, count and the first few row numbers."""
         is_joined = (self.left_out["file"] != self.name).any()
@@ -129,8 +134,9 @@ class Table:
             f"; left out {count:,} where '{column}' is {reason} (row{'s' * (count > 1)} {rows})"
             for column, reason, count, rows in self.tally().rows()
         ]
-        total = len(self.frame) + len(self.left_out)
-        return f"{self.name}: kept {len(self.frame):,} of {total:,} rows{''.join(reasons)}."
+        return (
+            f"{self.name}: kept {len(self.frame):,} of {self.rows_read:,} rows{''.join(reasons)}."
+        )
 
     def typed(self) -> Self:
         """Give each column the type that its remaining rows allow."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._numerics.compilation import inlined
 from ..io.columns import DataError
-from ..io.outcomes import accuracy_order
+from ..io.outcomes import is_wrong_then_right
 from .design import Design
 from .diffusion import variability, wiener
 from .process import (
@@ -106,7 +106,7 @@ class DDM(Process):
         return plain | {"sz": -1.0, "st0": np.log(0.3 * decision_time)}
 
     def defaults(self, responses: list[Any]) -> dict[str, float]:
-        middle = {"z": 0.5} if accuracy_order(responses) == responses else {}
+        middle = {"z": 0.5} if is_wrong_then_right(responses) else {}
         return super().defaults(responses) | middle
 
     def check(self, design: Design) -> None:
@@ -118,7 +118,7 @@ class DDM(Process):
                 {"missed": "LABEL"},
                 {"model": "LBA"},
             )
-        if accuracy_order(responses) == responses and design.codings["z"].parameters:
+        if is_wrong_then_right(responses) and design.codings["z"].parameters:
             raise DataError(
                 "Nobody can lean towards the correct response before seeing the stimulus. With "
                 "only right and wrong recorded, z stays in the middle and cannot vary."

@@ -120,10 +120,9 @@ def _predictors(study: Study, other_effects: pl.DataFrame) -> list[str]:
 
 
 def _direction(row: dict) -> str:
-    way, chance = (
-        ("longer", row["p_positive"]) if row["median"] >= 0 else ("shorter", 1 - row["p_positive"])
-    )
-    return f"and {way} with probability {probability(chance)}"
+    if row["median"] >= 0:
+        return f"and longer with probability {probability(row['p_positive'])}"
+    return f"and shorter with probability {probability(1 - row['p_positive'])}"
 
 
 def _link(table: str) -> str:

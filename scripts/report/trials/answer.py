@@ -9,7 +9,7 @@ import polars as pl
 import xarray as xr
 
 from scripts import pmwg
-from scripts.pmwg.io.outcomes import accuracy_order
+from scripts.pmwg.io.outcomes import accuracy_order, is_wrong_then_right
 from scripts.pmwg.io.roles import FILE_NAME
 from scripts.pmwg.io.trials import WINDOW
 from scripts.pmwg.models.design import PER_RESPONSE
@@ -169,21 +169,23 @@ def _effects(study: Study, effects: list[Effect], interval: Interval) -> Iterato
     meanings = f" {_capital(series(glosses))}." if glosses else ""
     yield f"The effects are those of {whose}.{meanings}"
 
-    by_clarity = sorted(range(len(effects)), key=lambda i: -abs(_z(effects[i])))
+    by_clarity = sorted(range(len(effects)), key=lambda i: -abs(_z_score(effects[i])))
     by_heading: dict[tuple[Change, Change | None], list[Effect]] = {}
     for effect in (effects[i] for i in sorted(by_clarity[:MOST_EFFECTS])):
         by_heading.setdefault((effect.change, effect.moderator), []).append(effect)
     for (change, moderator), own in sorted(by_heading.items(), key=lambda x: bool(x[0][1])):
         heading = f"**{_capital(_change(study, change))}.** {_observed(study, change)}"
         if moderator:
-            heading = f"**The effect of {_subject(study, change)}, {_change(study, moderator)}.**"
+            heading = (
+                f"**The effect of {_change_in_short(study, change)}, {_change(study, moderator)}.**"
+            )
         yield heading
         yield "\n".join(_effect(study, effect, interval) for effect in own)
     if len(effects) > MOST_EFFECTS:
         yield f"These are the {MOST_EFFECTS} clearest of the {len(effects):,} in @tbl-effects."
 
 
-def _z(effect: Effect) -> float:
+def _z_score(effect: Effect) -> float:
     return effect.size.mean() / effect.size.std()
 
 
@@ -209,7 +211,7 @@ def _change(study: Study, change: Change) -> str:
     return f"where {column} is {_label(change.level)}, against {_label(change.baseline)}"
 
 
-def _subject(study: Study, change: Change) -> str:
+def _change_in_short(study: Study, change: Change) -> str:
     if change.column in PER_RESPONSE:
         return "the response"
     return f"{_column(study, change.column)} ({_label(change.baseline)} to {_label(change.level)})"
@@ -309,7 +311,7 @@ def _values(study: Study, fit: xr.DataTree, interval: Interval) -> Iterator[str]
 
 def _cautions(study: Study, fit: xr.DataTree) -> Iterator[str]:
     model, likelihood = study.model, study.likelihood
-    is_scored = accuracy_order(likelihood.responses) == likelihood.responses
+    is_scored = is_wrong_then_right(likelihood.responses)
     if is_scored and not model.IS_RACE:
         yield "Only right and wrong were recorded, so the start point is in the middle."
     if not (is_scored or model.stimulus):

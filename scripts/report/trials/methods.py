@@ -189,9 +189,8 @@ def methods(
         ),
     ]
     if compared is not None:
-        by = ["Bayes factors from bridge sampling [@meng1996; @tran2021]"] * (
-            "log_bayes_factor" in compared.columns
-        )
-        by.append("leave-one-out cross-validation with Pareto smoothing [@vehtari2024]")
+        by = ["leave-one-out cross-validation with Pareto smoothing [@vehtari2024]"]
+        if "log_bayes_factor" in compared.columns:
+            by.insert(0, "Bayes factors from bridge sampling [@meng1996; @tran2021]")
         sentences.append(f"We compared {len(compared)} models by {' and by '.join(by)}.")
     return Prose(" ".join(filter(None, sentences)))

@@ -38,9 +38,10 @@ def files_in(path: Path) -> list[Path]:
     for name in short_names(files):
         if (other := first.setdefault(person(name), name)) != name:
             narrower = str(path / f"*{Path(other).suffix}")
+            remedies = [{"data": narrower}] if path.is_dir() else []
             raise DataError(
                 f"{other} and {name} may hold the same data. Give a pattern that takes only one.",
-                *[{"data": narrower}] * path.is_dir(),
+                *remedies,
             )
     return files
 

@@ -45,15 +45,12 @@ def _best_sheet(path: Path, wanted: Sequence[str]) -> Grid:
             "Save the rows to be fitted as one sheet, in a file of their own."
         )
     # As text, a number comes rounded to nine decimals: put its other digits back.
-    columns = [
-        exact.cast(pl.String).zip_with(
-            (text.cast(float, strict=False) != exact).fill_null(False), text
-        )
-        for text, exact in zip(sheets[sheet], load(sheet, "float"), strict=True)
-    ]
-    return Grid(
-        [(header or "").strip() for header in headers], pl.DataFrame(columns)[row:], row + 1
-    )
+    columns = []
+    for text, exact in zip(sheets[sheet], load(sheet, "float"), strict=True):
+        was_rounded = (text.cast(float, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(was_rounded, text))
+    names = [(header or "").strip() for header in headers]
+    return Grid(names, pl.DataFrame(columns)[row:], row + 1)
 
 
 def _with_errors_as_text(path: Path) -> Path | bytes:

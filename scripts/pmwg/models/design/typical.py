@@ -19,10 +19,8 @@ class Typical:
         if self.family.formula is not None:
             from .formulas import crossed, group_matrix  # formulaic takes half a second to load
 
-            self.terms, self.matrix = (
-                crossed(self.family),
-                group_matrix(self.family, design.factors),
-            )
+            self.terms = crossed(self.family)
+            self.matrix = group_matrix(self.family, design.factors)
 
     def values(self, settings: pl.DataFrame, means: Mapping[str, np.ndarray]) -> np.ndarray:
         """In natural units, by setting and draw. `means` has the draws of each coefficient."""
