@@ -45,7 +45,7 @@ def test_a_class_shows_the_defaults_that_it_makes():
         prior: pmwg.Prior = field(default_factory=pmwg.Prior)
 
     assert reference.signature(Options) == "class Options(vary={}, prior=Prior())"
-    assert reference.signature(pmwg.DataError) == "class DataError(ValueError)"
+    assert reference.signature(pmwg.EvidenceError) == "class EvidenceError(ValueError)"
 
 
 def test_a_function_with_no_docstring_is_refused():
