@@ -87,10 +87,10 @@ def key(labels: pl.Series, *aesthetics: str) -> list[Any]:
         "fill": scale_fill_discrete,
         "shape": shapes,
     }
-    legend = guide_legend(ncol=_key_columns(labels), byrow=True)
+    legends = {name: guide_legend(ncol=_key_columns(labels), byrow=True) for name in aesthetics}
     return [
         *(scales[name](labels=lambda breaks: list(map(_in_key, breaks))) for name in aesthetics),
-        guides(**dict.fromkeys(aesthetics, legend)),
+        guides(**legends),
         labs(**dict.fromkeys(aesthetics, "")),
         theme(legend_text=element_text(ma="left")),
     ]

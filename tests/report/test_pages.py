@@ -135,7 +135,7 @@ def test_reports_on_response_times(project, shown):
     results, prose = make(project, command)
     assert "$x$ & <i>" in prose and "-P data:raw -P \"where:block != 'practice'\"" in prose
     assert "60 left out because “block != 'practice'” is not true" in prose
-    assert "The other 91 columns were not used." in prose
+    assert "The other 92 columns were not used." in prose
     assert "No design was named" in prose and "clearly favour LBA (b by condition; v by" in prose
     assert re.search(r"correct response is [\d.]+ higher \(80% interval", prose)
     effects = pl.read_csv(results / "response-times-effects.csv")

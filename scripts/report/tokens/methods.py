@@ -89,7 +89,7 @@ def methods(study: Study, fit: xr.DataTree, check: Bands, seed: int) -> Prose:
     headers += [
         read.columns[role]
         for role in ("language", "syllables", "rate")
-        if role in study.model.fixed
+        if role in design.fixed.variables
     ]
     groups = ["word"] * bool(design.words) + [_holder(study)] * bool(design.pairs)
     count = len(design.own.names) - 1
