@@ -34,9 +34,9 @@ def explain(error: BaseException) -> str:
 
 
 @contextmanager
-def converging(higher_limit: int) -> Iterator[None]:
-    """Around a page's fit, since its reader has an option where a program would resume."""
+def converging(*remedies: Mapping[str, Any]) -> Iterator[None]:
+    """Around a page's fit, since its reader has options where a program would resume."""
     try:
         yield
     except ConvergenceError as error:
-        raise Stopped(str(error).removesuffix(RESUME), {"limit": higher_limit}) from None
+        raise Stopped(str(error).removesuffix(RESUME), *remedies) from None

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from scripts import pmwg, response_times
-from scripts.report.messages import Stopped, explain
+from scripts.report.messages import Stopped, converging, explain
 from scripts.report.trials import answer
 from scripts.report.trials.models import Study
 
@@ -147,6 +147,14 @@ def test_the_verdict_is_about_the_reports_own_model(trials):
     assert "clearly favour DDM (a by condition) over LBA" in answer._comparison(found, factors)
     loo = pl.DataFrame({"model": names, "elpd_diff": [0.0, -0.4, -0.5], "elpd_diff_se": 0.1})
     assert "hardly favour DDM" in answer._comparison(found, loo)
+
+
+def test_a_fit_that_does_not_converge_is_offered_simpler_models(trials):
+    found = study(trials, None)
+    with pytest.raises(Stopped) as raised, converging(*found.simpler()):
+        pmwg.fit(found.model, found.trials, limit=1, checkpoint=False)
+    message = explain(raised.value)
+    assert "resume" not in message and '-P "vary:{v: condition}"\n  -P model:DDM' in message
 
 
 def test_a_miss_that_the_model_leaves_out_is_counted(trials):

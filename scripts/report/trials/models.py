@@ -68,6 +68,14 @@ class Study:
         factors = (name for one in models for name in factors_of(one, self.trials))
         self.factors = list(dict.fromkeys(factors))
 
+    def simpler(self) -> list[dict[str, Any]]:
+        """Options for models that converge more readily than the report's own."""
+        vary = self.model.vary
+        options: list[dict[str, Any]] = [{"vary": {family: vary[family]}} for family in vary]
+        options = options if len(options) > 1 else []
+        suits_diffusion = self.model.IS_RACE and len(self.likelihood.responses) == 2
+        return [*options, {"model": "DDM"}] if suits_diffusion else options
+
 
 def comparison(fits: Mapping[str, xr.DataTree], seed: int) -> pl.DataFrame:
     """As `pmwg.compare`, and without Bayes factors where one of them cannot be trusted."""
