@@ -21,7 +21,7 @@ from scripts.report.interval import Interval
 from scripts.report.messages import Stopped, converging
 from scripts.report.options import whole_number
 from scripts.report.page import account, begin_if, end_if, figure, listed, quantile_fit, source
-from scripts.report.record import keep_draws, record
+from scripts.report.provenance import keep_draws, record
 
 __all__ = ["Interval", "Stopped", "account", "begin_if", "converging", "end_if", "figure"]
 __all__ += ["keep_draws", "listed", "quantile_fit", "record", "source", "whole_number"]

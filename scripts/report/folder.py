@@ -21,7 +21,7 @@ from scripts.render import note_software
 from scripts.report import messages
 from scripts.report.messages import Stopped
 from scripts.report.options import as_typed, defaults, quoted
-from scripts.report.record import COMMAND, FIT
+from scripts.report.provenance import COMMAND, FIT
 
 OUTPUT = "report.html"
 KEPT = ["results/*", "figures/*", FIT, "parameters.yml"]

@@ -21,6 +21,8 @@ def test_it_lists_every_public_function_and_class():
         for pairs in (calls, public)
     )
     assert {name for name in wanted - listed if callable(resolve_name(name))} == set()
+    for name in listed:
+        assert f"### `{name}`" in reference.entry(name, resolve_name(name))
 
 
 def test_an_entry_has_the_signature_and_the_docstring_as_written():
