@@ -17,11 +17,11 @@ concurrency:
 jobs:
   render:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v7
       - name: Lint, test, render and archive
-        run: .ci/run
+        run: .ci/run --all
       - uses: actions/upload-artifact@v7
         with:
           name: archive

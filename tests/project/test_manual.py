@@ -17,7 +17,8 @@ from documented import BLOCK, PAGES, ROOT, blocks, handed_to
 
 def check(text, folder):
     """Fail unless all that a page shows is accounted for and works."""
-    elsewhere = {".ci/run", *(ROOT / ".ci/run").read_text().splitlines(), *handed_to()}
+    in_ci = map(str.strip, (ROOT / ".ci/run").read_text().splitlines())
+    elsewhere = {".ci/run --all", *in_ci, *handed_to()}
     for block in blocks(text):
         note, language, code = block
         is_command = language in ("bash", "shell", "console") or re.search(r"^\./run ", code, re.M)
