@@ -38,7 +38,8 @@ def source(data: str | None) -> Path | None:
         if folder and isinstance(result.error_in_exec, messages.EXPECTED):
             (folder / messages.FILE).write_text(messages.explain(result.error_in_exec))
 
-    if kernel := get_ipython():
+    if folder and (kernel := get_ipython()):
+        kernel.InteractiveTB.set_mode("Minimal")  # or a traceback would bury any other error
         kernel.events.register("post_run_cell", leave_message)
     return Path(data) if data else None
 

@@ -128,7 +128,10 @@ def test_a_page_of_the_site_has_no_fault(browser, page, view):
 @after_a_render
 @pytest.mark.parametrize(
     ("query", "explanation"),
-    [("R-hat", "meaning that the chains agree"), ("draw_truth", "The group is drawn from prior")],
+    [
+        ("R-hat", "four chains, and is 1 if they agree"),
+        ("draw_truth", "The group is drawn from prior"),
+    ],
 )
 def test_search_finds_what_explains_a_term(browser, query, explanation):
     with from_disk(ROOT / "_site") as base, browser.new_context(**DESKTOP) as context:
