@@ -93,7 +93,7 @@ class Bands:
         """How many of the observed values lie in their bands."""
         return self.table.select(self._is_inside.sum()).item()
 
-    @property
+    @cached_property
     def has_failed(self) -> bool:
         """Whether over a fifth lie outside, and more than do in 19 replicas out of 20.
 

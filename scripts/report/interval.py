@@ -50,9 +50,9 @@ def decimals(low: float, high: float) -> int:
     return places + (round(min(abs(low), abs(high)), places) == 0)
 
 
-def estimate(median: float, low: float, high: float, form: str = ".1f") -> str:
+def estimate(median: float, low: float, high: float) -> str:
     """As in "3.1 (−1.0 to 4.2)"."""
-    return "{} ({} to {})".format(*(figure(x, form) for x in (median, low, high)))
+    return "{} ({} to {})".format(*(figure(x, ".1f") for x in (median, low, high)))
 
 
 def probability(share: float) -> str:

@@ -35,7 +35,8 @@ def convergence(fit: xr.DataTree, seed: int, mixing: pl.DataFrame) -> str:
     )
 
 
-def checked(quantiles: Bands, replicas: int, has_failed: bool) -> str:
+def checked(quantiles: Bands, has_failed: bool) -> str:
+    replicas = quantiles.replicated["replica"].n_unique()
     return (
         f"In a posterior predictive check with {replicas} replicas [@gabry2019], "
         f"{quantiles.inside:,} of {len(quantiles.table):,} observed quantiles lay within the "

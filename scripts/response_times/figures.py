@@ -17,6 +17,7 @@ from plotnine import (
 
 from scripts.lettering import wrapped
 from scripts.plots import few_ticks, key, key_height, panels
+from scripts.posterior import Bands
 from scripts.response_times.predictive import PERCENTS, Check
 from scripts.style import BLUE, GREY
 
@@ -28,13 +29,9 @@ def plot_distributions(check: Check) -> ggplot:
 
     Lines are observed, and bands hold the central 90% of the replicas.
     """
-    rows = check.distributions.table
     return (
-        ggplot(rows, aes("rt", "share", colour="outcome", fill="outcome"))
-        + geom_ribbon(aes(ymin="low", ymax="high"), colour="none", alpha=0.35)
+        _bands_by_outcome(check.distributions, "rt", alpha=0.35)
         + geom_line(size=0.5)
-        + panels(rows["cell"], height=2.1, above=0.4)
-        + key(rows["outcome"], "colour", "fill")
         + scale_x_continuous(breaks=few_ticks(4))
         + labs(x="Response time (s)", y="Share of trials")
     )
@@ -64,15 +61,22 @@ def plot_quantile_probability(check: Check) -> ggplot:
 
 def plot_quantiles(check: Check) -> ggplot:
     """Observed quantiles of time as points, over the central 90% of the replicated ones."""
-    rows = check.quantiles.table
     return (
-        ggplot(rows, aes("percent", "rt", colour="outcome", fill="outcome"))
-        + geom_ribbon(aes(ymin="low", ymax="high"), colour="none", alpha=0.3)
+        _bands_by_outcome(check.quantiles, "percent", alpha=0.3)
         + geom_point(size=2)
-        + panels(rows["cell"], height=2.1, above=0.4)
-        + key(rows["outcome"], "colour", "fill")
         + scale_x_continuous(breaks=PERCENTS)
         + labs(x="Quantile (%)", y="Response time (s)")
+    )
+
+
+def _bands_by_outcome(bands: Bands, x: str, alpha: float) -> ggplot:
+    """The replicas' central 90%, in a panel for each cell, for the observed values to go over."""
+    rows = bands.table
+    return (
+        ggplot(rows, aes(x, bands.value, colour="outcome", fill="outcome"))
+        + geom_ribbon(aes(ymin="low", ymax="high"), colour="none", alpha=alpha)
+        + panels(rows["cell"], height=2.1, above=0.4)
+        + key(rows["outcome"], "colour", "fill")
     )
 
 

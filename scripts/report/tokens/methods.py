@@ -111,6 +111,6 @@ def methods(study: Study, fit: xr.DataTree, check: Bands, seed: int) -> Prose:
         "with no divergent transitions.",
         shared_methods.convergence(fit, seed, stan.mixing(fit["posterior"].to_dataset())),
         f"We report posterior medians and central {study.interval} intervals.",
-        shared_methods.checked(check, check.replicated["replica"].n_unique(), check.has_failed),
+        shared_methods.checked(check, check.has_failed),
     ]
     return Prose(" ".join(filter(None, sentences)))

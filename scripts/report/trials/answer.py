@@ -246,9 +246,14 @@ def _observed(study: Study, change: Change) -> str:
     return sentence + "."
 
 
+def _unit(family: str) -> tuple[int, str]:
+    """What its values are multiplied by in a sentence, and what follows them."""
+    return (1000, " ms") if family in IN_MS else (1, "")
+
+
 def _effect(study: Study, effect: Effect, interval: Interval) -> str:
     is_time = effect.family in IN_MS
-    scale, unit = (1000, " ms") if is_time else (1, "")
+    scale, unit = _unit(effect.family)
     median, low, high = interval.of(scale * effect.size)
     form = f"z.{decimals(low, high)}f"
     more, less = ("longer", "shorter") if is_time and not effect.moderator else ("higher", "lower")
@@ -297,7 +302,7 @@ def _values(study: Study, fit: xr.DataTree, interval: Interval) -> Iterator[str]
     for place, one in enumerate(study.likelihood.design.means.named):
         if not one.is_level:
             continue
-        scale, unit = (1000, " ms") if one.family in IN_MS else (1, "")
+        scale, unit = _unit(one.family)
         median, low, high = interval.of(scale * values[..., place])
         median, low, high = (figure(x, f"z.{decimals(low, high)}f") for x in (median, low, high))
         what = f"{_capital(noun(study.model, one.family))}{_towards(study, one.family)}"

@@ -184,9 +184,7 @@ def methods(
         f"Metropolis–Hastings moves, as implemented in {shared_methods.SOFTWARE}.",
         shared_methods.convergence(fit, seed, mixing),
         f"We report posterior medians and central {interval} intervals.",
-        shared_methods.checked(
-            check.quantiles, check.replicated["replica"].n_unique(), check.has_failed
-        ),
+        shared_methods.checked(check.quantiles, check.has_failed),
     ]
     if compared is not None:
         by = ["leave-one-out cross-validation with Pareto smoothing [@vehtari2024]"]
