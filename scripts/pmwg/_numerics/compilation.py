@@ -48,6 +48,15 @@ def _keep_on_disk(compiler: Any, function: Callable[..., Any]) -> None:
         compiler._cache = _DiskCache(function)
 
 
+class _Wide(JITCodeLibrary):
+    """Code whose loops use 512-bit vectors where there are any. On Intel's chips LLVM would not."""
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        for function in module.functions:
+            set.add(function.attributes, '"prefer-vector-width"="512"')  # unknown to llvmlite
+        super().add_ir_module(module)
+
+
 class _SelfContained(JITCodeLibrary):
     """Code that calls only its own copies of other functions, as it must when read from disk.
 
@@ -96,6 +105,9 @@ def _compiler_into(kind: type[JITCodeLibrary]) -> type[Compiler]:
     return Into
 
 
+_INLINED = _IN_PLACE | {"forceinline": True, "pipeline_class": _compiler_into(_Wide)}
+
+
 def compiled(function: Callable[..., Any], owner: type | None = None) -> Any:
     """Compile on first use, keep the result on disk, and run without Python's global lock.
 
@@ -126,13 +138,13 @@ def in_place(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """As `in_place`, but compiled into the body of each caller, as a vectorised loop needs."""
-    return numba.njit(function, forceinline=True, **_IN_PLACE)
+    return numba.njit(function, **_INLINED)
 
 
 def summing(function: Callable[..., Any]) -> Any:
     """As `inlined`, and free to add in any order, so that a loop which sums is vectorised."""
-    options: dict[str, Any] = _IN_PLACE | {"fastmath": {"contract", "nsz", "reassoc"}}
-    return numba.njit(function, forceinline=True, **options)
+    options: dict[str, Any] = _INLINED | {"fastmath": {"contract", "nsz", "reassoc"}}
+    return numba.njit(function, **options)
 
 
 def _reserve(typing_context: Any, count: Any) -> Any:
@@ -169,7 +181,8 @@ def addressable(function: Callable[..., int], arguments: Any, owner: type) -> CF
     It is a closure over the functions of a class, its `owner`, and is `named_apart`. It is kept on
     disk only if that class is in this package, since an edit anywhere else would go unnoticed.
     """
-    result = CFunc(function, (tuple(arguments), types.int64), {}, _ARITHMETIC | {"_nrt": False})
+    signature, options = (tuple(arguments), types.int64), _ARITHMETIC | {"_nrt": False}
+    result = CFunc(function, signature, {}, options, pipeline_class=_compiler_into(_Wide))
     if owner.__module__.startswith(_PACKAGE):
         _keep_on_disk(result, function)
     result.compile()

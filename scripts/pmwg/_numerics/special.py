@@ -16,10 +16,12 @@ from .compilation import inlined, summing
 
 @inlined
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
-    total = coefficients[-1]
-    for k in range(len(coefficients) - 2, -1, -1):
-        total = total * x + coefficients[k]
-    return total
+    """Horner's rule for the even and the odd powers apart, so that neither waits for the other."""
+    last, square = len(coefficients) - 1, x * x
+    one, other = coefficients[last], coefficients[last - 1]
+    for k in range(last - 2, -1, -1):
+        one, other = other, one * square + coefficients[k]
+    return one * x + other
 
 
 _LOG2_E = 1 / math.log(2)

@@ -9,7 +9,7 @@ from ...io.labels import codes
 from ..design import Coding, Design, cross
 from ..likelihood import Likelihood
 from ..links import IDENTITY, from_natural, link_of, to_natural
-from ..observation import Recording, contaminate
+from ..observation import NOT_WITHHELD, Recording, contaminate
 from . import kernel
 from .kernel import LANES, MISSED, Cells, evaluate, with_t0_last
 from .predictors import Predictors, Terms, packed
@@ -44,6 +44,10 @@ class CellLikelihood(Likelihood):
         condition, examples = cross([*by_cell, factors.correct], len(response))
         self.together = [list(some) for some in dict.fromkeys(map(self._used_by, examples))]
 
+        self.lineup = np.tile(np.arange(self.accumulators), (len(response), 1))
+        if model.IS_RACE and not self.is_by_trial and recording.withheld == NOT_WITHHELD:
+            self.lineup, condition, response = self._lined_up(response)
+
         # A deadline that follows a window enters every trial's likelihood, not only a missed one's.
         end = np.where(np.isfinite(recording.latest), recording.deadline, np.inf)
         limits = [recording.earliest, recording.latest, end]
@@ -59,6 +63,19 @@ class CellLikelihood(Likelihood):
             rows = slice(None) if coding.is_by_trial else coding.row[coding.condition[trial]]
             used += self.design.places(family)[coding.matrix[rows].any(axis=0)].tolist()
         return tuple(sorted(used))
+
+    def _lined_up(self, response: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each trial's accumulators in the order of their values, its condition, and its winner.
+
+        A race does not care which accumulator is which. So where only the match to the stimulus
+        tells them apart, trials with different stimuli can share a cell.
+        """
+        shape = self.lineup.shape
+        rows = [np.broadcast_to(c.row[c.condition], shape).ravel() for c in self.codings.values()]
+        kind = cross(rows, self.lineup.size)[0].reshape(shape)
+        winner = (kind < kind[np.arange(len(kind)), response, None]).sum(axis=1)
+        condition, _ = cross(list(np.sort(kind).T), len(kind))
+        return kind.argsort(stable=True), condition, np.where(response == MISSED, MISSED, winner)
 
     def _sort_into_cells(
         self, alike: np.ndarray, response: np.ndarray, limits: list[np.ndarray]
@@ -108,6 +125,7 @@ class CellLikelihood(Likelihood):
             else:
                 places[..., f] = len(common) + coding.row[coding.condition[examples]]
                 common += [_terms(coding, parameters, weights, j) for j in range(len(weights))]
+        places = np.take_along_axis(places, self.lineup[examples, :, None], axis=1)
         return packed(common, 1), packed(by_trial, len(self.order) + LANES), places
 
     def _padded(self, by_row: np.ndarray) -> np.ndarray:
