@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from .._numerics.compilation import compiled, in_place, internal
+from .moves.collapsed import collapsed
 from .moves.excursion import excursion
 from .moves.gibbs import gibbs
-from .moves.jump import jump
 from .moves.particle import particle
 from .moves.shared import shared
 from .moves.slide import slide
-from .moves.stretch import stretch
 from .posterior import Posterior
 from .state import State, replace
 from .tuning import Tuning
@@ -67,8 +66,9 @@ def _sweep(rng: np.random.Generator, state: State, posterior: Posterior, tuning:
         gibbs(rng, state, posterior.prior)
     for _ in range(_times(rng, schedule.particle)):
         particle(rng, state, posterior, gaussian, tuning.particles)
-    stretch(rng, state, posterior, tuning.history, _times_each(rng, schedule.stretch))
-    jump(rng, state, posterior, tuning.clusters, _times_each(rng, schedule.jump))
+    stretches, jumps = _times_each(rng, schedule.stretch), _times_each(rng, schedule.jump)
+    if stretches.any() or jumps.any():
+        collapsed(rng, state, posterior, tuning.history, tuning.clusters, stretches, jumps)
     for _ in range(schedule.shared):
         shared(rng, state, posterior, gaussian)
     for _ in range(schedule.slide):

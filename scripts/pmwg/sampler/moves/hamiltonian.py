@@ -13,13 +13,19 @@ import numpy as np
 from ..._numerics import triangles
 from ..._numerics.compilation import in_place, internal
 from ..._numerics.special import dot
-from ...group import Group, conditional_of_means, draw_spreads, root_of_scatter, shift_means
+from ...group import (
+    Group,
+    conditional_of_means,
+    draw_spreads,
+    root_of_scatter,
+    shift_means,
+    subject_term,
+)
 from ...priors import GroupPrior
 from ..blend import Blend, blended_log_likelihoods
 from ..posterior import Posterior
-from ..state import State, group_of
+from ..state import State, group_of, replace_subject
 from .leapfrog import DIVERGENT, Leapfrog, leapfrog
-from .metropolis import metropolis
 from .partly_centred import GroupLeapfrog, partly_centred
 
 TURN = 1.0  # radians, in each of the group's turns
@@ -94,7 +100,13 @@ def _move_subjects(
             sound[count] = s
             count += 1
     loglik = blended_log_likelihoods(posterior, blend, alpha, sound[:count])
-    is_accepted = metropolis(rng, state, group, sound[:count], alpha, loglik, log_hastings)
+    is_accepted = np.zeros(len(alpha), np.bool_)
+    for s in sound[:count]:
+        proposed = loglik[s] + subject_term(group, alpha, s)
+        current = state.loglik[s] + subject_term(group, state.alpha, s)
+        if proposed - current + log_hastings[s] > -rng.standard_exponential():
+            replace_subject(state, s, alpha, loglik)
+            is_accepted[s] = True
     for s in range(len(alpha)):
         for i in range(momentum.shape[1]):
             momentum[s, i] = moved[s, i] if is_accepted[s] else -momentum[s, i]

@@ -1,88 +1,102 @@
-"""A Metropolis step for each subject, from one cluster of their earlier draws to another.
+"""A subject's jump from one cluster of their earlier draws to another.
 
-A subject keeps their offset from the cluster's centre. So they land as far up a second mode, or a
-plateau, as they stood on the first, however rarely the chains went there.
+The clusters are a mixture of normal distributions, and a subject keeps their standard coordinates.
+So they land as far up a second mode, or a plateau, as they stood on the first, however rarely the
+chains went there and whatever its width.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.compilation import in_place, internal
-from ..posterior import Posterior, log_likelihoods_of
-from ..state import State, group_of
-from .metropolis import metropolis
+from ..._numerics import triangles
+from ..._numerics.compilation import in_place
 
 CLUSTERS = 6
 ROUNDS = 4  # of Lloyd's algorithm
+SHRINKAGE = 3  # a cluster's covariance takes this many draws a parameter from that of them all
 
 
 class Clusters(NamedTuple):
-    centres: np.ndarray  # by subject, cluster and parameter
-    weights: np.ndarray  # by subject and parameter: what a squared distance along it counts
+    """Each array runs by subject and cluster first."""
+
+    centre: np.ndarray
+    white: np.ndarray  # lower triangular; white' white is the inverse of the covariance
+    log_peak: np.ndarray  # the log determinant of that
 
 
 def find_clusters(alpha: np.ndarray) -> Clusters:
-    """By k-means on a stack of draws, begun from those that lie furthest apart."""
-    points = alpha.swapaxes(0, 1)
-    mean, sd = points.mean(axis=1, keepdims=True), points.std(axis=1, keepdims=True) + 1e-12
-    points = (points - mean) / sd
+    """The means and covariances of the k-means clusters in a stack of draws."""
+    points, d = alpha.swapaxes(0, 1), alpha.shape[2]
+    sd = points.std(axis=1, keepdims=True) + 1e-6
+    is_member = _k_means((points - points.mean(axis=1, keepdims=True)) / sd)
+    count = is_member.sum(axis=-1, keepdims=True)
+    centre = np.where(count, is_member @ points / count.clip(1), points[:, :1])
+    departures = points - is_member.mT @ centre
+    scatter = np.stack(
+        [(departures.mT * one[:, None]) @ departures for one in is_member.swapaxes(0, 1)], 1
+    )
+    pooled = (scatter.sum(axis=1) + sd**2 * np.eye(d)) / len(alpha)
+    covariance = (scatter + SHRINKAGE * d * pooled[:, None]) / (count[..., None] + SHRINKAGE * d)
+    white = np.tril(np.linalg.inv(np.linalg.cholesky(covariance)))
+    return Clusters(centre, white, np.linalg.slogdet(white).logabsdet)
+
+
+def _k_means(points: np.ndarray) -> np.ndarray:
+    """Membership by subject, cluster and point, begun from the points that lie furthest apart."""
 
     def distances(centres: np.ndarray) -> np.ndarray:
         """Squared, by subject, point and centre, less each point's own squared length."""
         return (centres**2).sum(axis=-1)[:, None] - 2 * points @ centres.mT
 
-    centres, lengths = np.zeros(mean.shape), (points**2).sum(axis=-1)
+    centres, lengths = np.zeros(points[:, :1].shape), (points**2).sum(axis=-1)
     for _ in range(CLUSTERS - 1):
         furthest = (lengths + distances(centres).min(axis=-1)).argmax(axis=1)
         centres = np.hstack([centres, points[np.arange(len(points)), furthest, None]])
     for _ in range(ROUNDS):
         is_member = distances(centres).argmin(axis=-1)[:, None] == np.arange(CLUSTERS)[:, None]
         centres = is_member @ points / is_member.sum(axis=-1, keepdims=True).clip(1)
-    return Clusters(mean + sd * centres, sd[:, 0] ** -2)
-
-
-@internal
-def jump(
-    rng: np.random.Generator,
-    state: State,
-    posterior: Posterior,
-    clusters: Clusters,
-    steps: np.ndarray,
-) -> None:
-    """Try a jump as many times for each subject as `steps` says."""
-    alpha, no_correction = state.alpha.copy(), np.zeros(len(state.alpha))
-    group, landed = group_of(state, posterior.prior), np.arange(len(alpha))
-    for step in range(max(steps)):
-        count = 0
-        for s in range(len(alpha)):
-            if steps[s] > step and _lands(rng, clusters, s, state.alpha[s], alpha[s]):
-                landed[count] = s
-                count += 1
-        loglik = log_likelihoods_of(posterior, alpha, landed[:count])
-        metropolis(rng, state, group, landed[:count], alpha, loglik, no_correction)
+    return is_member
 
 
 @in_place
-def _lands(
+def jumped(
     rng: np.random.Generator, clusters: Clusters, s: int, alpha: np.ndarray, moved: np.ndarray
-) -> bool:
-    """Fill in the proposal. Only if it is in the cluster that it aimed at is there a way back."""
-    centres, weights = clusters.centres[s], clusters.weights[s]
-    here = _nearest(centres, weights, alpha)
-    there = (here + 1 + int(rng.random() * (len(centres) - 1))) % len(centres)
-    for i in range(len(weights)):
-        moved[i] = alpha[i] + centres[there, i] - centres[here, i]
-    return _nearest(centres, weights, moved) == there
+) -> float:
+    """Fill in subject s's proposal. Returns the log Hastings ratio, with the Jacobian."""
+    here, before = _choose(rng, clusters, s, alpha)
+    there = (here + 1 + int(rng.random() * (CLUSTERS - 1))) % CLUSTERS
+    for i in range(len(moved)):
+        moved[i] = _standard(clusters, s, here, alpha, i)
+    triangles.solve(clusters.white[s, there], moved)
+    for i in range(len(moved)):
+        moved[i] += clusters.centre[s, there, i]
+    return before - _choose(rng, clusters, s, moved)[1]
 
 
 @in_place
-def _nearest(centres: np.ndarray, weights: np.ndarray, alpha: np.ndarray) -> int:
-    nearest, least = 0, np.inf
-    for k in range(len(centres)):
-        distance = 0.0
-        for i in range(len(weights)):
-            distance += weights[i] * (alpha[i] - centres[k, i]) ** 2
-        if distance < least:
-            nearest, least = k, distance
-    return nearest
+def _choose(
+    rng: np.random.Generator, clusters: Clusters, s: int, alpha: np.ndarray
+) -> tuple[int, float]:
+    """A cluster, in proportion to its density here, and the log of the sum of their densities."""
+    chosen, greatest, total = 0, -np.inf, 0.0
+    for k in range(CLUSTERS):
+        height = clusters.log_peak[s, k]
+        for i in range(clusters.centre.shape[2]):
+            height -= _standard(clusters, s, k, alpha, i) ** 2 / 2
+        density = math.exp(-abs(height - greatest))
+        if height > greatest:
+            greatest, total, density = height, total * density, 1.0
+        total += density
+        if rng.random() * total < density:
+            chosen = k
+    return chosen, greatest + math.log(total)
+
+
+@in_place
+def _standard(clusters: Clusters, s: int, k: int, alpha: np.ndarray, i: int) -> float:
+    total = 0.0
+    for j in range(i + 1):
+        total += clusters.white[s, k, i, j] * (alpha[j] - clusters.centre[s, k, j])
+    return total

@@ -1,4 +1,4 @@
-"""A Metropolis step for each subject, towards or away from one of their earlier draws.
+"""A subject's step towards or away from one of their earlier draws.
 
 This is Goodman and Weare's (2010) stretch. It needs no surrogate, and its steps grow with the
 distance from the bulk, so it frees a subject from a tail in which the other moves are refused.
@@ -10,10 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._numerics.compilation import in_place, internal
-from ..posterior import Posterior, log_likelihoods_of
-from ..state import State, group_of
-from .metropolis import metropolis
+from ..._numerics.compilation import in_place
 
 LONGEST = 1.5  # over the root of the dimension: the greatest logarithm of a stretch
 
@@ -21,29 +18,6 @@ LONGEST = 1.5  # over the root of the dimension: the greatest logarithm of a str
 class History(NamedTuple):
     draws: np.ndarray  # of alpha
     is_log: np.ndarray
-
-
-@internal
-def stretch(
-    rng: np.random.Generator,
-    state: State,
-    posterior: Posterior,
-    history: History,
-    steps: np.ndarray,
-) -> None:
-    """Try a stretch as many times for each subject as `steps` says."""
-    alpha, log_jacobian = state.alpha.copy(), np.zeros(len(state.alpha))
-    group, subjects = group_of(state, posterior.prior), np.arange(len(alpha))
-    for step in range(max(steps)):
-        count = 0
-        for s in range(len(alpha)):
-            if steps[s] > step:
-                own = alpha[s, : len(state.spread)]
-                log_jacobian[s] = stretched(rng, history, s, state.alpha[s], own)
-                subjects[count] = s
-                count += 1
-        loglik = log_likelihoods_of(posterior, alpha, subjects[:count])
-        metropolis(rng, state, group, subjects[:count], alpha, loglik, log_jacobian)
 
 
 @in_place
