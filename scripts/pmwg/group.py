@@ -151,15 +151,17 @@ def conditional_of_means(
     weights, count = prior.weights, len(group.mu) - prior.weights.shared
     of_subjects = triangles.gram(group.white)
     precision, shift = np.zeros((count, count)), np.zeros(count)
+    departures = np.empty((len(of_subjects), len(alpha)))
+    for s, j in np.ndindex(len(alpha), len(of_subjects)):
+        departures[j, s] = alpha[s, j] - group.means[s, j]
     for k in range(count):
         precision[k, k] = 1 / prior.sd[k] ** 2
         shift[k] = (prior.mean[k] - group.mu[k]) / prior.sd[k] ** 2
     for entry in range(len(weights.weight)):
         i, k = weights.parameter[entry], weights.coefficient[entry]
         if k < count:
-            for s, j in np.ndindex(len(alpha), len(of_subjects)):
-                departure = alpha[s, j] - group.means[s, j]
-                shift[k] += weights.weight[entry, s] * of_subjects[i, j] * departure
+            for j in range(len(of_subjects)):
+                shift[k] += of_subjects[i, j] * dot(weights.weight[entry], departures[j])
             for other in range(len(weights.weight)):
                 if weights.coefficient[other] < count:
                     overlap = dot(weights.weight[entry], weights.weight[other])

@@ -120,6 +120,14 @@ def dot(x: np.ndarray, y: np.ndarray) -> float:
 
 
 @summing
+def weighted_sum_of_logs(x: np.ndarray, weights: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += weights[i] * log(x[i])
+    return total
+
+
+@summing
 def sum_of_logs(x: np.ndarray) -> float:
     """For positive numbers: add their binary exponents, and multiply a thousand mantissas a log."""
     total = 0.0

@@ -84,11 +84,13 @@ def log_determinant(lower: np.ndarray) -> float:
 @internal
 def gram(a: np.ndarray) -> np.ndarray:
     """a' a."""
-    out = np.zeros((a.shape[1], a.shape[1]))
-    for row in a:
-        for i in range(len(row)):
-            for j in range(len(row)):
-                out[i, j] += row[i] * row[j]
+    out = np.empty((a.shape[1], a.shape[1]))
+    for i in range(len(out)):
+        for j in range(i + 1):
+            total = 0.0
+            for k in range(len(a)):
+                total += a[k, i] * a[k, j]
+            out[i, j] = out[j, i] = total
     return out
 
 

@@ -1,6 +1,7 @@
 """What the sampler needs to know about a model once it has met its trials."""
 
 from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -44,6 +45,12 @@ class Likelihood(ABC):
     @abstractmethod
     def of_some(self, alpha: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         """The log-likelihoods of the subjects at these places alone."""
+
+    def by_quadrature(self, nodes: np.ndarray) -> Self:
+        """A cheaper likelihood, with each subject's number of `nodes` for any trials that differ
+        only in their times. It gives only totals. A model that has no such trials returns itself.
+        """
+        return self
 
     @abstractmethod
     def pointwise(self, alpha: np.ndarray) -> np.ndarray:

@@ -35,11 +35,18 @@ class _CallbackFailed(Exception):
     """Ends a compiled sweep, through which the model's own exception cannot travel."""
 
 
+def compiled_posterior(likelihood: Likelihood, prior: GroupPrior) -> Posterior:
+    """For a built-in model. Any other gets one that has no likelihood."""
+    if isinstance(likelihood, CellLikelihood):
+        return Posterior(prior, likelihood.cells, likelihood.kernel)
+    return Posterior(prior)
+
+
 @contextmanager
 def posterior_of(likelihood: Likelihood, prior: GroupPrior) -> Iterator[Posterior]:
     """A `Posterior` for use within the block, from which a model's exception comes as raised."""
     if isinstance(likelihood, CellLikelihood):
-        yield Posterior(prior, likelihood.cells, likelihood.kernel)
+        yield compiled_posterior(likelihood, prior)
         return
 
     subjects, parameters = len(likelihood.subjects), len(likelihood.parameters)

@@ -7,9 +7,11 @@ import numpy as np
 from ..priors import GroupPrior
 from .state import State
 
+ROUGH = 0.95  # not all, lest a quadrature's error trap a chain
 PARTICLE = 0.25  # the share of sweeps with a particle step
 # A subject gets the first number of steps, and the second for each unit of their misfit.
 STRETCHES, JUMPS, MOST_STEPS = (0.5, 20), (0.3, 30), 30
+DRAWS_A_STEP = 4  # at least, among those that these moves are tuned to; the burn has few
 MOST_SHARED = 4  # steps of the shared coefficients in a sweep; with fewer of them, one for each
 SLIDES = 40  # in a sweep, over the square of the subjects, since a slide has to suit them all
 SEGMENTS, PARTLY_CENTRED_SEGMENTS = 5, 4
@@ -30,17 +32,24 @@ class Schedule(NamedTuple):
     slide: int
     non_centred: np.ndarray  # by parameter
     hamiltonian: int  # segments
+    rough: float  # the share of sweeps whose moves see the likelihoods by quadrature
 
 
 def plan(
-    prior: GroupPrior, pinning: np.ndarray, misfit: np.ndarray, bold: float, is_partly_centred: bool
+    prior: GroupPrior,
+    pinning: np.ndarray,
+    misfit: np.ndarray,
+    bold: float,
+    draws: int,
+    is_partly_centred: bool,
 ) -> Schedule:
     """`misfit` is the variance of each subject's log-likelihood about their quadratic.
 
     `bold` is the share of subjects whom the bold blend trusts, which makes its moves cheap.
     """
     weights, subjects = prior.weights, len(misfit)
-    stretch, jump = ((a + b * misfit).clip(max=MOST_STEPS) for a, b in (STRETCHES, JUMPS))
+    most_steps = min(MOST_STEPS, draws / DRAWS_A_STEP)
+    stretch, jump = ((a + b * misfit).clip(max=most_steps) for a, b in (STRETCHES, JUMPS))
     non_centred = NON_CENTRED * np.sqrt((pinning - LEAST_PINNING).clip(0))
     non_centred = (1 + bold) * non_centred.clip(max=MOST_NON_CENTRED)
     if is_partly_centred:
@@ -54,6 +63,7 @@ def plan(
         slide=SLIDES // subjects**2 if weights.lift.any() else 0,
         non_centred=non_centred,
         hamiltonian=PARTLY_CENTRED_SEGMENTS if is_partly_centred else SEGMENTS,
+        rough=ROUGH,
     )
 
 

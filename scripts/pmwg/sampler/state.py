@@ -33,6 +33,13 @@ def group_of(state: State, prior: GroupPrior) -> Group:
     return make_group(state.mu, state.white, state.spread, prior.weights)
 
 
+@internal
+def copy_of(state: State, loglik: np.ndarray) -> State:
+    """The same point, with these log-likelihoods."""
+    mu, white, spread, alpha, _ = state
+    return State(mu.copy(), white.copy(), spread.copy(), alpha.copy(), loglik)
+
+
 @in_place
 def replace_subject(state: State, s: int, alpha: np.ndarray, loglik: np.ndarray) -> None:
     state.loglik[s] = loglik[s]

@@ -11,8 +11,8 @@ from .moves.gibbs import gibbs
 from .moves.particle import particle
 from .moves.shared import shared
 from .moves.slide import slide
-from .posterior import Posterior
-from .state import State, replace
+from .posterior import Posterior, log_likelihoods
+from .state import State, copy_of, replace
 from .tuning import Tuning
 
 
@@ -60,27 +60,55 @@ def _advance(
 
 @internal
 def _sweep(rng: np.random.Generator, state: State, posterior: Posterior, tuning: Tuning) -> float:
-    """Returns the Hamiltonian move's acceptance rate."""
-    schedule, gaussian = tuning.schedule, tuning.gaussian
-    for _ in range(schedule.gibbs):
-        gibbs(rng, state, posterior.prior)
-    for _ in range(_times(rng, schedule.particle)):
-        particle(rng, state, posterior, gaussian, tuning.particles)
-    stretches, jumps = _times_each(rng, schedule.stretch), _times_each(rng, schedule.jump)
-    if stretches.any() or jumps.any():
-        collapsed(rng, state, posterior, tuning.history, tuning.clusters, stretches, jumps)
-    for _ in range(schedule.shared):
-        shared(rng, state, posterior, gaussian)
-    for _ in range(schedule.slide):
-        slide(rng, state, posterior, tuning.history)
+    """Returns the Hamiltonian move's acceptance rate.
 
+    In most sweeps the moves run on the rough posterior, and the true likelihoods then judge where
+    they have led, as in an excursion.
+    """
+    for _ in range(tuning.schedule.gibbs):
+        gibbs(rng, state, posterior.prior)
+    if not rng.random() < tuning.schedule.rough:
+        return _moves(rng, state, posterior, tuning)
+
+    proposed = copy_of(state, log_likelihoods(tuning.rough, state.alpha))
+    error = state.loglik.sum() - proposed.loglik.sum()
+    accepted = _moves(rng, proposed, tuning.rough, tuning)
+    loglik = log_likelihoods(posterior, proposed.alpha)
+    if not loglik.sum() - proposed.loglik.sum() - error > -rng.standard_exponential():
+        return 0.0
+    replace(state, proposed, proposed.alpha, loglik)
+    return accepted
+
+
+@internal
+def _moves(rng: np.random.Generator, state: State, posterior: Posterior, tuning: Tuning) -> float:
+    """All that need a likelihood. A coin decides their direction, which makes them reversible."""
+    schedule, gaussian, dynamics = tuning.schedule, tuning.gaussian, tuning.dynamics
+    is_backwards, accepted = rng.random() < 0.5, 0.0
     # The cautious blend takes the non-centred moves along, if they add no likelihood calls to it.
-    steps, dynamics = _times_each(rng, schedule.non_centred), tuning.dynamics
-    if steps.any() and not tuning.cautious.is_trusted.all():
-        excursion(rng, state, posterior, tuning.bold, gaussian, dynamics, np.int64(0), steps)
-        steps.fill(0)
-    segments = schedule.hamiltonian
-    return excursion(rng, state, posterior, tuning.cautious, gaussian, dynamics, segments, steps)
+    steps = _times_each(rng, schedule.non_centred)
+    is_bold = steps.any() and not tuning.cautious.is_trusted.all()
+    for place in range(6):
+        move = 5 - place if is_backwards else place
+        if move == 0:
+            for _ in range(_times(rng, schedule.particle)):
+                particle(rng, state, posterior, gaussian, tuning.particles)
+        elif move == 1:
+            counts = _times_each(rng, schedule.stretch), _times_each(rng, schedule.jump)
+            collapsed(rng, state, posterior, tuning.history, tuning.clusters, counts)
+        elif move == 2:
+            for _ in range(schedule.shared):
+                shared(rng, state, posterior, gaussian)
+        elif move == 3:
+            for _ in range(schedule.slide):
+                slide(rng, state, posterior, tuning.history)
+        elif move == 4 and is_bold:
+            excursion(rng, state, posterior, tuning.bold, gaussian, dynamics, np.int64(0), steps)
+        elif move == 5:
+            blend, along = tuning.cautious, steps * (not is_bold)
+            segments = schedule.hamiltonian
+            accepted = excursion(rng, state, posterior, blend, gaussian, dynamics, segments, along)
+    return accepted
 
 
 @in_place

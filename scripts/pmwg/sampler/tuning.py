@@ -12,6 +12,7 @@ from .moves.jump import Clusters, find_clusters
 from .moves.leapfrog import mass_of_likelihoods, tune_leapfrog
 from .moves.partly_centred import tune_group_leapfrog
 from .moves.stretch import History
+from .posterior import Posterior, compiled_posterior
 from .quadratic import curvatures, fit_quadratic, heights, slopes, terms
 from .record import evenly_spaced
 from .schedule import PINNED, Schedule, pinning_of, plan
@@ -24,10 +25,16 @@ PROBES = 24  # draws at which the curvature is measured
 UNSEEN_MISFIT = 0.5  # over the number of draws, since a few cannot show how poor a fit is
 CAUTION = 3.0, 0.5  # how many times a misfit counts, in the cautious blend and in the bold one
 
+NODES, EVERY_TRIAL = (8, 16, 32), 10**9  # in a cell's quadrature
+CHECKS = 100  # draws at which its error is measured
+QUADRATURE_MISFIT = 0.05  # the variance of that error, at most, were every subject at their limit
+MOST_COST = 0.75  # of the true likelihood's
+
 
 class Tuning(NamedTuple):
     schedule: Schedule
     particles: int
+    rough: Posterior  # with the likelihoods by quadrature
     gaussian: Gaussian
     cautious: Blend  # for the Hamiltonian move
     bold: Blend  # for non-centred moves without it
@@ -43,10 +50,11 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     precision += 0.1 * np.diag(likelihood.units**-2)
     precision[:, :d, :d] += np.median(of_group, axis=0)  # now roughly each subject's posterior's
 
-    quadratic = fit_quadratic(likelihood, *_training_points(likelihood, draws, precision))
+    rough = _roughened(likelihood, draws)
+    quadratic = fit_quadratic(likelihood, *_training_points(rough, draws, precision))
     misfit = (draws.loglik - heights(quadratic, draws.alpha)).var(axis=0)
     misfit += UNSEEN_MISFIT / len(draws.alpha)
-    cautious, bold = (worth_trusting(k * misfit, likelihood.cost) for k in CAUTION)
+    cautious, bold = (worth_trusting(k * misfit, rough.cost) for k in CAUTION)
 
     some = evenly_spaced(len(draws.alpha), PROBES)
     probes, own = draws.alpha[some], draws.alpha[..., :d]
@@ -57,9 +65,11 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     pinning = pinning_of(prior, draws)
     states = [draws.at(k) for k in some[::2]] if pinning.max() > PINNED else []
     group = tune_group_leapfrog(prior, gaussian, leapfrog.batches, states)
+    schedule = plan(prior, pinning, misfit, bold.mean(), len(draws.alpha), group.steps > 0)
     return Tuning(
-        schedule=plan(prior, pinning, misfit, bold.mean(), is_partly_centred=group.steps > 0),
+        schedule=schedule._replace(rough=0.0) if rough is likelihood else schedule,
         particles=particles,
+        rough=compiled_posterior(rough, prior),
         gaussian=gaussian,
         cautious=Blend(quadratic, cautious),
         bold=Blend(quadratic, bold),
@@ -67,6 +77,25 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
         history=History(draws.alpha, quadratic.is_log),
         clusters=find_clusters(own),
     )
+
+
+def _roughened(likelihood: Likelihood, draws: State) -> Likelihood:
+    """With the fewest nodes that suit each subject's draws, or as it is if that saves little."""
+    some = draws.at(evenly_spaced(len(draws.alpha), CHECKS))
+    nodes = np.full(len(likelihood.subjects), EVERY_TRIAL)
+    for count in NODES:
+        unsuited = np.flatnonzero(nodes == EVERY_TRIAL)
+        rough = likelihood.by_quadrature(np.full(len(nodes), count))
+        if not len(unsuited) or not _saves_enough(rough, likelihood):
+            break
+        errors = rough.of_some(some.alpha, unsuited) - some.loglik[:, unsuited]
+        nodes[unsuited[errors.var(axis=0) < QUADRATURE_MISFIT / len(nodes)]] = count
+    rough = likelihood.by_quadrature(nodes)
+    return rough if _saves_enough(rough, likelihood) else likelihood
+
+
+def _saves_enough(rough: Likelihood, likelihood: Likelihood) -> bool:
+    return bool(rough.cost.sum() < MOST_COST * likelihood.cost.sum())
 
 
 def _training_points(

@@ -1,6 +1,8 @@
 """A built-in model's trials, sorted into the cells that its kernel computes."""
 
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,7 @@ from ..observation import NOT_WITHHELD, Recording, contaminate
 from . import kernel
 from .kernel import LANES, MISSED, Cells, evaluate, with_t0_last
 from .predictors import Predictors, Terms, packed
+from .quadrature import counted, gauss_rules
 
 if TYPE_CHECKING:
     from ..process import Process
@@ -100,8 +103,8 @@ class CellLikelihood(Likelihood):
             places=places,
             window=np.column_stack([limit[examples] for limit in (*limits, kept)]),
             is_like_last=is_like_last[starts],
-            rt=self._padded(recording.rt),
-            contaminants=self._padded(recording.contaminants(share, len(self.responses))),
+            rt=self._sorted(recording.rt),
+            contaminants=self._sorted(recording.contaminants(share, len(self.responses))),
             bounds=np.array(bounds if self.model.links else []).reshape(-1, 2),
             contaminant_share=share,
             step=recording.step,
@@ -120,7 +123,7 @@ class CellLikelihood(Likelihood):
             if coding.is_by_trial:
                 places[..., f] = ~(len(by_trial) + np.arange(coding.row.shape[1]))
                 for rows in coding.row[coding.condition].T:
-                    columns = zip(parameters, map(self._padded, weights[rows].T), strict=True)
+                    columns = zip(parameters, map(self._sorted, weights[rows].T), strict=True)
                     by_trial.append((coding.link, {i: x for i, x in columns if x[:-LANES].any()}))
             else:
                 places[..., f] = len(common) + coding.row[coding.condition[examples]]
@@ -128,8 +131,8 @@ class CellLikelihood(Likelihood):
         places = np.take_along_axis(places, self.lineup[examples, :, None], axis=1)
         return packed(common, 1), packed(by_trial, len(self.order) + LANES), places
 
-    def _padded(self, by_row: np.ndarray) -> np.ndarray:
-        return np.r_[by_row[self.order], np.ones(LANES)]
+    def _sorted(self, by_row: np.ndarray) -> np.ndarray:
+        return _padded(by_row[self.order])
 
     def _as_alpha(self, by_family: dict[str, float]) -> list[float]:
         return [float(by_family[e.family] * e.is_level) for e in self.design.parameters]
@@ -157,7 +160,8 @@ class CellLikelihood(Likelihood):
     def cost(self) -> np.ndarray:
         a_trial = (3 if self.is_by_trial else 1) * (LANES if self.recording.step else 1)
         a_cell = 10 if self.recording.is_complete else 30
-        trials, cells = np.bincount(self.subject_of_trial), np.diff(self.cells.first_cell)
+        first_cell = self.cells.first_cell
+        trials, cells = np.diff(self.cells.first_trial[first_cell]), np.diff(first_cell)
         return self.accumulators * (a_trial * trials + a_cell * cells)
 
     @property
@@ -172,6 +176,23 @@ class CellLikelihood(Likelihood):
     def of_some(self, alpha: np.ndarray, subjects: np.ndarray) -> np.ndarray:
         totals, _ = evaluate(self.cells, self.kernel, np.array(alpha, float, order="C"), subjects)
         return totals[:, subjects]
+
+    def by_quadrature(self, nodes: np.ndarray) -> Self:
+        if self.is_by_trial:
+            return self
+        cells, rough = self.cells, copy(self)
+        cell = np.arange(len(cells.response)).repeat(np.diff(cells.first_trial))
+        times = counted(cell, cells.rt[:-LANES])
+        cell, rt, weight = gauss_rules(times, nodes.repeat(np.diff(cells.first_cell)))
+        recording = replace(self.recording, rt=rt, is_missed=cells.response[cell] == MISSED)
+        contaminants = recording.contaminants(cells.contaminant_share, len(self.responses))
+        rough.cells = cells._replace(
+            first_trial=np.searchsorted(cell, np.arange(len(cells.first_trial))),
+            rt=_padded(rt),
+            contaminants=_padded(contaminants),
+            weight=weight,
+        )
+        return rough
 
     def pointwise(self, alpha: np.ndarray) -> np.ndarray:
         return np.log(self._densities(self.cells, alpha))
@@ -208,6 +229,11 @@ class CellLikelihood(Likelihood):
         rt, response = self.recording.record(draw)
         labels = pl.Series(self.responses).gather(response)
         return rt, labels.scatter(np.flatnonzero(np.isnan(rt)), None)
+
+
+def _padded(by_trial: np.ndarray) -> np.ndarray:
+    """With room for the last cell's vector to run over."""
+    return np.r_[by_trial, np.ones(LANES)]
 
 
 def _terms(coding: Coding, parameters: list[int], weights: np.ndarray, row: int) -> Terms:

@@ -15,7 +15,7 @@ from scipy.special import roots_sh_legendre
 
 from ..._numerics.compilation import addressable, caller, compiled, in_place, inlined, named_apart
 from ..._numerics.lanes import LANES
-from ..._numerics.special import sum_of_logs
+from ..._numerics.special import sum_of_logs, weighted_sum_of_logs
 from ..observation import FLOOR, LEAST_KEPT, NOT_WITHHELD
 from .predictors import Predictors, fill_common, fill_trials
 
@@ -57,6 +57,7 @@ class Cells(NamedTuple):
     # By trial
     rt: np.ndarray = np.zeros(0)
     contaminants: np.ndarray = np.zeros(0)  # their part of its density
+    weight: np.ndarray = np.zeros(0)  # how many trials it stands for; empty if each is itself
     # For all
     bounds: np.ndarray = np.zeros((0, 0))  # of each family, if a link can leave them
     contaminant_share: float = 0.0
@@ -163,7 +164,12 @@ def _compile(process: type[Process], by_trial: bool, is_plain: bool) -> Any:
             if is_plain:
                 for i in range(len(own)):
                     own[i] = _mixed(own[i], share, contaminants[i], 1.0)
-            totals[k, s] = sum_of_logs(own) if is_possible else -np.inf
+            if not is_possible:
+                totals[k, s] = -np.inf
+            elif len(cells.weight):
+                totals[k, s] = weighted_sum_of_logs(own, cells.weight[begin:end])
+            else:
+                totals[k, s] = sum_of_logs(own)
         return 0
 
     return addressable(named_apart(kernel, process, by_trial, is_plain), _ARGUMENTS, process)

@@ -25,23 +25,30 @@ def collapsed(
     posterior: Posterior,
     history: History,
     clusters: Clusters,
-    stretches: np.ndarray,
-    jumps: np.ndarray,
+    counts: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Each subject gets these numbers of each, in a random order. The counts are used up."""
+    """Each subject makes their numbers of stretches and of jumps, in a random order.
+
+    They take turns in rounds, all of which a coin may reverse, so that the whole is reversible.
+    """
+    stretches, jumps = counts
+    steps, is_backwards = stretches + jumps, rng.random() < 0.5
+    if not steps.any():
+        return
     prior, d = posterior.prior, len(state.spread)
     group, alpha = group_of(state, prior), state.alpha.copy()
     white = root_of_scatter(group, alpha)
     triangles.invert(white)
     inverse, power = triangles.gram(white), (prior.df + d - 1 + len(alpha)) / 2
     moving, log_hastings, scratch = np.arange(len(alpha)), np.empty(len(alpha)), np.empty((4, d))
-    for _ in range(max(stretches + jumps)):
-        count = 0
-        for s in range(len(alpha)):
-            left = stretches[s] + jumps[s]
-            if left == 0:
+    rounds = max(steps)
+    for place in range(rounds):
+        step, count = rounds - 1 - place if is_backwards else place, 0
+        for turn in range(len(alpha)):
+            s = len(alpha) - 1 - turn if is_backwards else turn
+            if steps[s] <= step:
                 continue
-            if rng.random() * left < jumps[s]:
+            if rng.random() * (stretches[s] + jumps[s]) < jumps[s]:
                 jumps[s] -= 1
                 log_hastings[s] = jumped(rng, clusters, s, state.alpha[s], alpha[s, :d])
             else:

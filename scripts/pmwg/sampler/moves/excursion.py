@@ -10,7 +10,7 @@ import numpy as np
 from ..._numerics.compilation import internal
 from ..blend import Blend, blended_log_likelihoods
 from ..posterior import Posterior, log_likelihoods_of
-from ..state import State, replace
+from ..state import State, copy_of, replace
 from ..surrogate import Gaussian
 from .hamiltonian import Dynamics, hamiltonian
 from .non_centred import non_centred
@@ -33,12 +33,11 @@ def excursion(
     if rng.random() < DISTRUST:
         blend = Blend(blend.quadratic, np.zeros(len(state.alpha), np.bool_))
     trusted, is_backwards = np.flatnonzero(blend.is_trusted), rng.random() < 0.5
-    mu, white, spread, alpha, loglik = state
-    proposed = State(mu.copy(), white.copy(), spread.copy(), alpha.copy(), loglik.copy())
-    surrogate, log_ratio = blended_log_likelihoods(posterior, blend, alpha, trusted), 0.0
+    proposed = copy_of(state, state.loglik.copy())
+    surrogate, log_ratio = blended_log_likelihoods(posterior, blend, state.alpha, trusted), 0.0
     for s in trusted:
         proposed.loglik[s] = surrogate[s]
-        log_ratio -= loglik[s] - surrogate[s]
+        log_ratio -= state.loglik[s] - surrogate[s]
 
     d, accepted = len(steps), 0.0
     for place in range(d + 1):

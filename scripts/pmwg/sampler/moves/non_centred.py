@@ -20,6 +20,9 @@ from ..quadratic import Quadratic, along_one, height_along
 from ..state import State, group_of, replace
 from ..surrogate import Gaussian
 
+# The share of a positive parameter's moves that ignore the Gaussians. On its plateau they would
+# hold subjects whom the trials no longer do.
+UNHELD = 0.3
 STEPS_A_TERM = 8
 SD_SHARE, MEAN_SHARE = 0.25, 0.15  # of the steps; the rest go to any term
 LONGEST_STEP = 4.0  # in SDs under the Gaussian surrogates; the shortest is a fifth of this
@@ -51,7 +54,8 @@ def non_centred(
     prior, subjects = posterior.prior, np.arange(len(state.alpha))
     group = group_of(state, prior)
     regression, coefficients, fitted, sd = regression_of(group, state.alpha, prior, i)
-    line = _line(state.alpha, i, gaussian, blend.quadratic, fitted, sd)
+    holding = 0.0 if blend.quadratic.is_log[i] and rng.random() < UNHELD else 1.0
+    line = _line(state.alpha, i, gaussian, holding, blend.quadratic, fitted, sd)
     log_ratio = _place(line, fitted, sd)[0]
     sd = _walk(rng, regression, line, coefficients, fitted, sd, coefficients.copy(), fitted.copy())
     log_ratio -= _place(line, fitted, sd)[0]
@@ -71,6 +75,7 @@ def _line(
     alpha: np.ndarray,
     i: int,
     gaussian: Gaussian,
+    holding: float,
     quadratic: Quadratic,
     fitted: np.ndarray,
     sd: float,
@@ -80,6 +85,7 @@ def _line(
         precision[s], shift[s] = gaussian.precision[s, i, i], gaussian.shift[s, i]
         for j in range(alpha.shape[1]):
             shift[s] -= gaussian.precision[s, i, j] * alpha[s, j] * (j != i)
+        precision[s], shift[s] = holding * precision[s], holding * shift[s]
         total = precision[s] + sd**-2
         z[s] = (alpha[s, i] - (shift[s] + fitted[s] / sd**2) / total) * math.sqrt(total)
     along, is_log = along_one(quadratic, alpha, i), quadratic.is_log[i]
