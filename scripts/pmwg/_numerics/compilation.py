@@ -167,6 +167,25 @@ def _reserve(typing_context: Any, count: Any) -> Any:
 on_stack: Any = intrinsic(prefer_literal=True)(_reserve)
 
 
+def _column(typing_context: Any, matrix: Any, index: Any) -> Any:
+    """`matrix[:, index]`. A slice would hide from a loop that columns are neighbours in memory."""
+    assert matrix.ndim == 2 and matrix.layout == "C"
+    kind = matrix.copy(ndim=1, layout="A")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = make_array(matrix)(context, builder, values[0])
+        view = make_array(kind)(context, builder)
+        data = builder.gep(given.data, [values[1]], inbounds=True)
+        rows, stride = (builder.extract_value(x, 0) for x in (given.shape, given.strides))
+        populate_array(view, data, [rows], [stride], itemsize=given.itemsize, meminfo=None)
+        return view._getvalue()
+
+    return kind(matrix, types.intp), generate
+
+
+column_of: Any = intrinsic(_column)
+
+
 def named_apart(function: Callable[..., Any], owner: type, *kind: bool) -> Callable[..., Any]:
     """Name a closure for what it closes over. Code from disk finds its functions by name."""
     flags = "".join(f"{flag:d}" for flag in kind)

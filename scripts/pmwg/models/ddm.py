@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._numerics.compilation import inlined
+from .._numerics.compilation import column_of, inlined
 from ..io.columns import DataError
 from ..io.outcomes import is_wrong_then_right
 from .design import Design
@@ -81,7 +81,7 @@ class DDM(Process):
             boundary = wiener.prepare(values[0, :, column], response, correct)
             for i in range(len(rt)):
                 if by_trial:
-                    boundary = wiener.prepare(values[0, :, i], response, correct)
+                    boundary = wiener.prepare(column_of(values[0], i), response, correct)
                 out[i] = wiener.pdf(rt[i], boundary)
 
         return inlined(diffusion)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._numerics.compilation import inlined
+from .._numerics.compilation import column_of, inlined
 from .compiled.kernel import INSTANT, T0
 from .design import Design
 from .process import Density, Process, Survival
@@ -58,7 +58,7 @@ class Race(Process):
             winner, t0 = prepare(values[response, :, column]), values[0, T0, column]
             for i in range(len(rt)):
                 if by_trial:
-                    winner, t0 = prepare(values[response, :, i]), values[0, T0, i]
+                    winner, t0 = prepare(column_of(values[response], i)), values[0, T0, i]
                 arrives = pdf(max(rt[i] - t0, INSTANT), winner)
                 out[i] = arrives if (arrives > 0) & (rt[i] > t0) else 0.0
             for other in range(len(values)):
@@ -66,7 +66,7 @@ class Race(Process):
                     loser = prepare(values[other, :, column])
                     for i in range(len(rt)):
                         if by_trial:
-                            loser, t0 = prepare(values[other, :, i]), values[0, T0, i]
+                            loser, t0 = prepare(column_of(values[other], i)), values[0, T0, i]
                         out[i] *= _probability(survival(max(rt[i] - t0, INSTANT), loser))
 
         return inlined(race)
@@ -81,7 +81,7 @@ class Race(Process):
             for row in range(len(values)):
                 for i in range(len(out)):
                     t = max(time - values[0, T0, i], INSTANT)
-                    accumulator = prepare(values[row, :, i])
+                    accumulator = prepare(column_of(values[row], i))
                     out[i] = _probability(survival(t, accumulator)) * (out[i] if row else 1.0)
 
         return inlined(none_has_arrived)

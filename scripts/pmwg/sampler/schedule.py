@@ -17,8 +17,9 @@ SLIDES = 40  # in a sweep, over the square of the subjects, since a slide has to
 SEGMENTS, PARTLY_CENTRED_SEGMENTS = 5, 4
 PINNED = 15.0  # past this pinning, each segment may end with a partly centred turn
 NON_CENTRED_BESIDE = 4.0  # at most, in all, in a sweep that has such turns
+MANY_SUBJECTS = 40  # past this, those turns leave ever less for the non-centred moves to do
 # Non-centred moves go by the root of how far a parameter's pinning exceeds the least.
-LEAST_PINNING, NON_CENTRED, MOST_NON_CENTRED = 3.0, 0.3, 1.5
+LEAST_PINNING, NON_CENTRED, MOST_NON_CENTRED = 3.0, 0.7, 3.0
 
 
 class Schedule(NamedTuple):
@@ -39,21 +40,21 @@ def plan(
     prior: GroupPrior,
     pinning: np.ndarray,
     misfit: np.ndarray,
-    bold: float,
     draws: int,
     is_partly_centred: bool,
 ) -> Schedule:
     """`misfit` is the variance of each subject's log-likelihood about their quadratic.
 
-    `bold` is the share of subjects whom the bold blend trusts, which makes its moves cheap.
+    `draws` is the number that the moves are tuned to.
     """
     weights, subjects = prior.weights, len(misfit)
     most_steps = min(MOST_STEPS, draws / DRAWS_A_STEP)
     stretch, jump = ((a + b * misfit).clip(max=most_steps) for a, b in (STRETCHES, JUMPS))
     non_centred = NON_CENTRED * np.sqrt((pinning - LEAST_PINNING).clip(0))
-    non_centred = (1 + bold) * non_centred.clip(max=MOST_NON_CENTRED)
+    non_centred = non_centred.clip(max=MOST_NON_CENTRED)
     if is_partly_centred:
-        non_centred /= max(non_centred.sum() / NON_CENTRED_BESIDE, 1)
+        most = NON_CENTRED_BESIDE * min(MANY_SUBJECTS / subjects, 1)
+        non_centred /= max(non_centred.sum() / most, 1)
     return Schedule(
         gibbs=1,
         particle=PARTICLE,

@@ -65,7 +65,7 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     pinning = pinning_of(prior, draws)
     states = [draws.at(k) for k in some[::2]] if pinning.max() > PINNED else []
     group = tune_group_leapfrog(prior, gaussian, leapfrog.batches, states)
-    schedule = plan(prior, pinning, misfit, bold.mean(), len(draws.alpha), group.steps > 0)
+    schedule = plan(prior, pinning, misfit, len(draws.alpha), group.steps > 0)
     return Tuning(
         schedule=schedule._replace(rough=0.0) if rough is likelihood else schedule,
         particles=particles,

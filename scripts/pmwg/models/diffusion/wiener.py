@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, roots_sh_legendre
 
-from ..._numerics.compilation import inlined, summing
+from ..._numerics.compilation import column_of, inlined, summing
 from ..._numerics.special import exp, mills_ratio, sin_cos_pi
 from ..compiled.kernel import INSTANT, T0
 
@@ -105,7 +105,7 @@ def survival(time: float, values: np.ndarray, correct: int, out: np.ndarray) -> 
     """
     has_early = False
     for i in range(len(out)):
-        boundary = prepare(values[0, :, i], LOWER, correct)
+        boundary = prepare(column_of(values[0], i), LOWER, correct)
         t = time - boundary.t0
         is_late = t >= CHANGEOVER * boundary.a**2
         out[i] = late_survival(t, boundary) if is_late else 0.0
@@ -113,7 +113,7 @@ def survival(time: float, values: np.ndarray, correct: int, out: np.ndarray) -> 
     for image in range(len(_IMAGE_SIGNS) if has_early else 0):
         sign, repeat = _IMAGE_SIGNS[image], _IMAGE_REPEATS[image]
         for i in range(len(out)):
-            a, v, z, sv, t0 = prepare(values[0, :, i], LOWER, correct)[:5]
+            a, v, z, sv, t0 = prepare(column_of(values[0], i), LOWER, correct)[:5]
             mass = _image_between_boundaries(sign, repeat, max(time - t0, INSTANT), a, v, z, sv)
             out[i] += sign * mass if time - t0 < CHANGEOVER * a**2 else 0.0
     for i in range(len(out)):

@@ -15,7 +15,7 @@ from ..surrogate import Gaussian
 from .hamiltonian import Dynamics, hamiltonian
 from .non_centred import non_centred
 
-DISTRUST = 0.2  # the share of excursions that trust nobody, lest a quadratic's error trap a chain
+DISTRUST = 0.1  # the share of excursions that trust nobody, lest a quadratic's error trap a chain
 
 
 @internal
