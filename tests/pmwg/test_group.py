@@ -11,7 +11,7 @@ from scripts import pmwg
 from scripts.pmwg import group as population
 from scripts.pmwg.priors import GroupPrior, Weights
 from scripts.pmwg.regression import log_prior, regression_of, with_regression
-from scripts.pmwg.sampler.surrogate import fit_gaussian
+from scripts.pmwg.sampler.surrogates.gaussian import fit_gaussian
 
 seeded = settings(derandomize=True, deadline=None, max_examples=20, database=None)
 CASES = st.integers(0, 2**32 - 1), st.integers(1, 4), st.integers(1, 3), st.integers(0, 1)

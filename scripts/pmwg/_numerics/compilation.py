@@ -105,7 +105,10 @@ def _compiler_into(kind: type[JITCodeLibrary]) -> type[Compiler]:
     return Into
 
 
-_INLINED = _IN_PLACE | {"forceinline": True, "pipeline_class": _compiler_into(_Wide)}
+_INLINED: dict[str, Any] = _IN_PLACE | {
+    "forceinline": True,
+    "pipeline_class": _compiler_into(_Wide),
+}
 
 
 def compiled(function: Callable[..., Any], owner: type | None = None) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..models.likelihood import Likelihood
 from ..sampler.state import State
-from ..sampler.surrogate import Gaussian
+from ..sampler.surrogates.gaussian import Gaussian
 
 DF = 8  # of the t distribution
 GROUPS, ROUNDS = 100, 8  # the sites are fitted to so many draws of the group, in so many rounds

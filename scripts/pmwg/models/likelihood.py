@@ -47,8 +47,9 @@ class Likelihood(ABC):
         """The log-likelihoods of the subjects at these places alone."""
 
     def by_quadrature(self, nodes: np.ndarray) -> Self:
-        """A cheaper likelihood, with each subject's number of `nodes` for any trials that differ
-        only in their times. It gives only totals. A model that has no such trials returns itself.
+        """A cheaper likelihood, which gives only totals. A model that has none returns itself.
+
+        Trials that differ only in their times give way to their subject's number of `nodes`.
         """
         return self
 

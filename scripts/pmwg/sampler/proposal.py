@@ -11,7 +11,7 @@ import numpy as np
 from .._numerics import triangles
 from .._numerics.compilation import in_place, internal
 from ..group import Group
-from .surrogate import Gaussian
+from .surrogates.gaussian import Gaussian
 
 
 class Proposals(NamedTuple):

@@ -12,7 +12,7 @@ from ..models.likelihood import Likelihood
 from ..models.links import LOG
 from ..priors import GroupPrior
 from .state import State
-from .surrogate import fit_gaussian
+from .surrogates.gaussian import fit_gaussian
 
 SCATTERED = 100  # points around each guess
 CLIMBS = 30  # steps at most

@@ -6,29 +6,25 @@ import numpy as np
 
 from ..models.likelihood import Likelihood
 from ..priors import GroupPrior
-from .blend import Blend, worth_trusting
 from .moves.hamiltonian import Dynamics
 from .moves.jump import Clusters, find_clusters
 from .moves.leapfrog import mass_of_likelihoods, tune_leapfrog
 from .moves.partly_centred import tune_group_leapfrog
 from .moves.stretch import History
 from .posterior import Posterior, compiled_posterior
-from .quadratic import curvatures, fit_quadratic, heights, slopes, terms
 from .record import evenly_spaced
 from .schedule import PINNED, Schedule, pinning_of, plan
 from .state import State
-from .surrogate import Gaussian, average_gaussian, fit_gaussian
+from .surrogates.blend import Blend, worth_trusting
+from .surrogates.gaussian import Gaussian, average_gaussian, fit_gaussian
+from .surrogates.quadratic import curvatures, fit_quadratic, heights, slopes, terms
+from .surrogates.rough import roughened
 
 POINTS_A_TERM, LEAST_POINTS = 4, 200  # to fit the quadratics: as many draws, and as many strays
 STRAY = 0.8  # how far a stray is from its draw, in SDs under the expanded Gaussian
 PROBES = 24  # draws at which the curvature is measured
 UNSEEN_MISFIT = 0.5  # over the number of draws, since a few cannot show how poor a fit is
 CAUTION = 3.0, 0.5  # how many times a misfit counts, in the cautious blend and in the bold one
-
-NODES, EVERY_TRIAL = (8, 16, 32), 10**9  # in a cell's quadrature
-CHECKS = 100  # draws at which its error is measured
-QUADRATURE_MISFIT = 0.05  # the variance of that error, at most, were every subject at their limit
-MOST_COST = 0.75  # of the true likelihood's
 
 
 class Tuning(NamedTuple):
@@ -50,7 +46,7 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     precision += 0.1 * np.diag(likelihood.units**-2)
     precision[:, :d, :d] += np.median(of_group, axis=0)  # now roughly each subject's posterior's
 
-    rough = _roughened(likelihood, draws)
+    rough = roughened(likelihood, draws)
     quadratic = fit_quadratic(likelihood, *_training_points(rough, draws, precision))
     misfit = (draws.loglik - heights(quadratic, draws.alpha)).var(axis=0)
     misfit += UNSEEN_MISFIT / len(draws.alpha)
@@ -77,25 +73,6 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
         history=History(draws.alpha, quadratic.is_log),
         clusters=find_clusters(own),
     )
-
-
-def _roughened(likelihood: Likelihood, draws: State) -> Likelihood:
-    """With the fewest nodes that suit each subject's draws, or as it is if that saves little."""
-    some = draws.at(evenly_spaced(len(draws.alpha), CHECKS))
-    nodes = np.full(len(likelihood.subjects), EVERY_TRIAL)
-    for count in NODES:
-        unsuited = np.flatnonzero(nodes == EVERY_TRIAL)
-        rough = likelihood.by_quadrature(np.full(len(nodes), count))
-        if not len(unsuited) or not _saves_enough(rough, likelihood):
-            break
-        errors = rough.of_some(some.alpha, unsuited) - some.loglik[:, unsuited]
-        nodes[unsuited[errors.var(axis=0) < QUADRATURE_MISFIT / len(nodes)]] = count
-    rough = likelihood.by_quadrature(nodes)
-    return rough if _saves_enough(rough, likelihood) else likelihood
-
-
-def _saves_enough(rough: Likelihood, likelihood: Likelihood) -> bool:
-    return bool(rough.cost.sum() < MOST_COST * likelihood.cost.sum())
 
 
 def _training_points(

@@ -5,9 +5,11 @@ import pickle
 
 import numpy as np
 import polars as pl
+import pytest
 
 from scripts import helpers, paths, pmwg
 from scripts.pmwg._numerics.compilation import inlined
+from scripts.pmwg.models import lba
 from scripts.pmwg.models.process import NON_DECISION_TIME, Parameter
 from scripts.pmwg.models.race import Race
 
@@ -78,3 +80,28 @@ def test_a_likelihood_travels_in_read_only_memory():
     packed = pickle.dumps(likelihood, 5, buffer_callback=buffers.append)
     travelled = pickle.loads(packed, buffers=[bytes(buffer) for buffer in buffers])
     assert (travelled(likelihood.guesses) == likelihood(likelihood.guesses)).all()
+
+
+@pytest.mark.parametrize("vary", [{}, {"b": "resp"}], ids=["mirrored", "biased"])
+def test_trials_share_a_cell_only_if_their_accumulators_are_alike(vary):
+    rng, model = np.random.default_rng(1), pmwg.LBA(vary=vary, stimulus="stim")
+    stim, resp = np.indices((3, 3)).reshape(2, -1).repeat(2, axis=1)
+    trials = pl.DataFrame({"stim": stim, "resp": resp, "rt": rng.uniform(0.5, 1, len(stim))})
+    together = model.bind(trials.with_columns(subject=1))
+    alpha = rng.normal(-1, 0.3, (1, len(together.parameters)))
+    p = dict(zip(together.parameters, np.exp(alpha[0]), strict=True))
+
+    def accumulator(k, stim):
+        v = p["v_match" if k == stim else "v_mismatch"]
+        return lba.prepare(np.array([p[f"b{k}" if vary else "b"], p["A"], v, 1.0]))
+
+    def density(stim, resp, rt):
+        t = rt - p["t0"]
+        losers = [lba.survival(t, accumulator(k, stim)) for k in range(3) if k != resp]
+        stray = model.contaminant / (1 + rt) ** 2 / 3
+        return (1 - model.contaminant) * lba.pdf(t, accumulator(resp, stim)) * np.prod(
+            losers
+        ) + stray
+
+    assert together.pointwise(alpha) == pytest.approx(np.log([density(*x) for x in trials.rows()]))
+    assert len(together.cells.response) == (9 if vary else 2)

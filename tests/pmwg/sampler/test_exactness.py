@@ -20,13 +20,13 @@ from scripts.pmwg._numerics.lanes import LANES
 from scripts.pmwg.models.compiled.cells import CellLikelihood
 from scripts.pmwg.models.likelihood import Likelihood
 from scripts.pmwg.models.observation import Recording
-from scripts.pmwg.sampler.blend import Blend
 from scripts.pmwg.sampler.moves.hamiltonian import Dynamics
 from scripts.pmwg.sampler.moves.jump import find_clusters
 from scripts.pmwg.sampler.moves.partly_centred import partly_centred
 from scripts.pmwg.sampler.posterior import posterior_of
-from scripts.pmwg.sampler.quadratic import heights
 from scripts.pmwg.sampler.state import State
+from scripts.pmwg.sampler.surrogates.blend import Blend
+from scripts.pmwg.sampler.surrogates.quadratic import heights
 from scripts.pmwg.sampler.sweep import advance
 from scripts.pmwg.sampler.tuning import tune
 
@@ -265,6 +265,18 @@ def test_a_whole_sweep_leaves_the_posterior_as_it_is(trusted, is_mixed):
     drift, moved = drift_under(likelihood, [tuning] * 2, starts)
     assert drift < Z_LIMIT
     assert moved == 1
+
+
+@pytest.mark.parametrize("is_mixed", DESIGNS)
+@pytest.mark.parametrize("is_corrected", [True, False], ids=["exact", "control: no correction"])
+def test_a_sweep_corrects_for_a_wrong_rough_likelihood(is_corrected, is_mixed):
+    """In the control, the likelihood that judges the moves is the rough one itself."""
+    likelihood, tuning, starts = harness(is_mixed)
+    wrong = Gaussian(is_mixed, power=FLATTENED)
+    with posterior_of(wrong, PRIOR.bind(wrong)) as rough:
+        tuning = tuning._replace(rough=rough, schedule=tuning.schedule._replace(rough=1.0))
+        drift, _ = drift_under(likelihood if is_corrected else wrong, [tuning] * 2, starts)
+    assert (drift < Z_LIMIT) == is_corrected
 
 
 @pytest.mark.parametrize("move", MOVES)

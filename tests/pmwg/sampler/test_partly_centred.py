@@ -14,8 +14,8 @@ from scripts.pmwg.sampler.moves.batches import in_lanes, make_batches
 from scripts.pmwg.sampler.moves.group_force import Surrogates, group_force
 from scripts.pmwg.sampler.moves.partly_centred import log_density_of_places
 from scripts.pmwg.sampler.proposal import from_standard, make_proposals
-from scripts.pmwg.sampler.quadratic import Quadratic, heights
-from scripts.pmwg.sampler.surrogate import Gaussian
+from scripts.pmwg.sampler.surrogates.gaussian import Gaussian
+from scripts.pmwg.sampler.surrogates.quadratic import Quadratic, heights
 
 SUBJECTS, D, COUNT = LANES + 2, 3, 4  # the last parameter is shared
 LINKS = {"x": "log", "y": "identity", "z": "log", "w": "identity"}

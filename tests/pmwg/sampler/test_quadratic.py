@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from scripts import pmwg
-from scripts.pmwg.sampler import quadratic as surrogate
+from scripts.pmwg.sampler.surrogates import quadratic as surrogate
 
 SUBJECTS, LINKS = 3, {"x": "log", "y": "identity", "z": "log"}
 ALPHA = np.random.default_rng(1).normal(0, 0.5, (300, SUBJECTS, len(LINKS)))

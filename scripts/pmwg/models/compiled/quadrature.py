@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+SHORTEST = 1e-3  # seconds; below this the logarithm gives way to a line, since a clock may read 0
+
 
 class Times(NamedTuple):
     """Weighted times, in order of cell and then of time."""
@@ -40,7 +42,7 @@ def gauss_rules(times: Times, nodes: np.ndarray) -> Times:
 def _rules(times: Times, nodes: int) -> Times:
     """The nodes are the eigenvalues of the matrix that Lanczos's recurrence gives for each cell."""
     cells, first, place = np.unique(times.cell, return_index=True, return_inverse=True)
-    x, trials = np.log(times.rt), np.add.reduceat(times.weight, first)
+    x, trials = np.arcsinh(times.rt / SHORTEST), np.add.reduceat(times.weight, first)
     jacobi, length = np.zeros((len(cells), nodes + 1, nodes)), np.zeros(len(cells))
     previous, vector = np.zeros(len(x)), np.sqrt(times.weight / trials[place])
     for k in range(nodes):
@@ -48,6 +50,6 @@ def _rules(times: Times, nodes: int) -> Times:
         rest = (x - jacobi[place, k, k]) * vector - length[place] * previous
         jacobi[:, k + 1, k] = length = np.sqrt(np.add.reduceat(rest**2, first)) + 1e-300
         previous, vector = vector, rest / length[place]
-    log_rt, axes = np.linalg.eigh(jacobi[:, :-1], UPLO="L")
+    roots, axes = np.linalg.eigh(jacobi[:, :-1], UPLO="L")
     weight = trials[:, None] * axes[:, 0] ** 2
-    return Times(cells.repeat(nodes), np.exp(log_rt).ravel(), weight.ravel())
+    return Times(cells.repeat(nodes), SHORTEST * np.sinh(roots).ravel(), weight.ravel())

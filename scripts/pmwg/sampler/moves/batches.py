@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._numerics.compilation import inlined
 from ..._numerics.lanes import LANES, as_lanes
-from ..quadratic import Quadratic, features
+from ..surrogates.quadratic import Quadratic, features
 
 
 class Batches(NamedTuple):

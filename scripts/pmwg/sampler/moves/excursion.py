@@ -8,10 +8,10 @@ made forwards or backwards.
 import numpy as np
 
 from ..._numerics.compilation import internal
-from ..blend import Blend, blended_log_likelihoods
 from ..posterior import Posterior, log_likelihoods_of
 from ..state import State, copy_of, replace
-from ..surrogate import Gaussian
+from ..surrogates.blend import Blend, blended_log_likelihoods
+from ..surrogates.gaussian import Gaussian
 from .hamiltonian import Dynamics, hamiltonian
 from .non_centred import non_centred
 

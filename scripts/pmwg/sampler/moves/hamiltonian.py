@@ -22,9 +22,9 @@ from ...group import (
     subject_term,
 )
 from ...priors import GroupPrior
-from ..blend import Blend, blended_log_likelihoods
 from ..posterior import Posterior
 from ..state import State, group_of, replace_subject
+from ..surrogates.blend import Blend, blended_log_likelihoods
 from .leapfrog import DIVERGENT, Leapfrog, leapfrog
 from .partly_centred import GroupLeapfrog, partly_centred
 
@@ -100,17 +100,19 @@ def _move_subjects(
             sound[count] = s
             count += 1
     loglik = blended_log_likelihoods(posterior, blend, alpha, sound[:count])
-    is_accepted = np.zeros(len(alpha), np.bool_)
+    accepted = 0
+    for s in range(len(alpha)):
+        for i in range(momentum.shape[1]):
+            momentum[s, i] = -momentum[s, i]  # unless they are accepted
     for s in sound[:count]:
         proposed = loglik[s] + subject_term(group, alpha, s)
         current = state.loglik[s] + subject_term(group, state.alpha, s)
         if proposed - current + log_hastings[s] > -rng.standard_exponential():
             replace_subject(state, s, alpha, loglik)
-            is_accepted[s] = True
-    for s in range(len(alpha)):
-        for i in range(momentum.shape[1]):
-            momentum[s, i] = moved[s, i] if is_accepted[s] else -momentum[s, i]
-    return is_accepted.sum()
+            for i in range(momentum.shape[1]):
+                momentum[s, i] = moved[s, i]
+            accepted += 1
+    return accepted
 
 
 @in_place

@@ -13,7 +13,7 @@ from ..._numerics import triangles
 from ..._numerics.compilation import in_place, internal
 from ..._numerics.lanes import LANES, as_lanes
 from ...group import Group
-from ..quadratic import Quadratic
+from ..surrogates.quadratic import Quadratic
 from .batches import Batches, fill_force, in_lanes, make_batches
 
 DURATION = 2.7  # of a segment, before jitter; a Gaussian's half period is pi

@@ -14,11 +14,11 @@ import numpy as np
 from ..._numerics.compilation import in_place, inlined, internal, summing
 from ..._numerics.special import sum_of_logs
 from ...regression import Regression, log_prior, prior_sd_of, regression_of, with_regression
-from ..blend import Blend, blended_log_likelihoods
 from ..posterior import Posterior
-from ..quadratic import Quadratic, along_one, height_along
 from ..state import State, group_of, replace
-from ..surrogate import Gaussian
+from ..surrogates.blend import Blend, blended_log_likelihoods
+from ..surrogates.gaussian import Gaussian
+from ..surrogates.quadratic import Quadratic, along_one, height_along
 
 # The share of a positive parameter's moves that ignore the Gaussians. On its plateau they would
 # hold subjects whom the trials no longer do.

@@ -14,7 +14,7 @@ from ...group import subject_term
 from ..posterior import Posterior, log_likelihoods
 from ..proposal import from_standard, make_proposals, to_standard
 from ..state import State, group_of, replace_subject
-from ..surrogate import Gaussian
+from ..surrogates.gaussian import Gaussian
 
 DF = 8.0  # the proposal has t tails, so that weights stay bounded
 

@@ -15,11 +15,11 @@ from ..._numerics.compilation import compiled, internal
 from ..._numerics.special import dot
 from ...group import Group, draw_spreads, subject_term
 from ...priors import GroupPrior
-from ..blend import Blend, blended_log_likelihoods
 from ..posterior import Posterior
 from ..proposal import Proposals, from_standard, make_proposals, to_standard
 from ..state import State, group_of, replace
-from ..surrogate import Gaussian
+from ..surrogates.blend import Blend, blended_log_likelihoods
+from ..surrogates.gaussian import Gaussian
 from .batches import Batches, in_lanes
 from .group_force import Surrogates, group_force
 from .leapfrog import DIVERGENT

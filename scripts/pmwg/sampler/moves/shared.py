@@ -14,7 +14,7 @@ from ...group import log_density, make_group, root_precision_of_means
 from ..posterior import Posterior, log_likelihoods
 from ..proposal import from_standard, make_proposals, to_standard
 from ..state import State, group_of, replace
-from ..surrogate import Gaussian
+from ..surrogates.gaussian import Gaussian
 
 LONGEST_STEP = 4.0  # in their posterior SDs, over the root of their number
 

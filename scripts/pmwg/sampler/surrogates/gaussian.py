@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.likelihood import Likelihood
+from ...models.likelihood import Likelihood
 
 
 class Gaussian(NamedTuple):

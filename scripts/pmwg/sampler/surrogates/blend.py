@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from .._numerics.compilation import internal
-from .posterior import Posterior, log_likelihoods_of
+from ..._numerics.compilation import internal
+from ..posterior import Posterior, log_likelihoods_of
 from .quadratic import Quadratic, height
 
 OVERHEAD = 150  # what a move costs for each subject beside their likelihood, in trials

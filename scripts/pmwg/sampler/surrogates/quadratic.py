@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from .._numerics.compilation import inlined, internal, summing
-from ..models.likelihood import Likelihood
-from ..models.links import LOG
+from ..._numerics.compilation import inlined, internal, summing
+from ...models.likelihood import Likelihood
+from ...models.links import LOG
 
 MAX_TERMS = 400  # with more than this, the second features get no products with other parameters
 HALF_SATURATED = 2.0  # times the parameter's mean
