@@ -60,7 +60,7 @@ def _advance(
 
 @internal
 def _sweep(rng: np.random.Generator, state: State, posterior: Posterior, tuning: Tuning) -> float:
-    """Returns the Hamiltonian move's acceptance rate.
+    """Returns the Hamiltonian move's acceptance rate, or 0 if the sweep is undone.
 
     In most sweeps the moves run on the rough posterior, and the true likelihoods then judge where
     they have led, as in an excursion.

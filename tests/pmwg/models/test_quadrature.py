@@ -23,17 +23,17 @@ MODELS = {
 }
 
 
-@given(st.lists(st.tuples(MILLISECONDS, st.integers(1, 16)), min_size=1, max_size=4))
+@given(st.lists(st.tuples(MILLISECONDS, st.integers(2, 16)), min_size=1, max_size=4))
 def test_a_rule_sums_polynomials_and_stays_among_its_cells_times(cells):
     times, nodes = zip(*cells, strict=True)
     cell, rt = np.arange(len(cells)).repeat([*map(len, times)]), np.concat(times) / 1000
     rules = gauss_rules(counted(cell, rt), np.array(nodes))
     for k, count in enumerate(nodes):
         rule, own = rules.where(rules.cell == k), rt[cell == k]
-        assert len(rule.rt) == min(count, len(set(own)))
+        assert len(rule.rt) == min(count, len(set(own))) and rule.rt[0] == own[0]
         assert (np.diff(np.r_[own[0], rule.rt, own[-1]]) > -1e-9).all()
         x, at_nodes = (np.arcsinh(t / SHORTEST) / 10 for t in (own, rule.rt))
-        for power in range(2 * count):
+        for power in range(2 * count - 2):
             assert rule.weight @ at_nodes**power == pytest.approx((x**power).sum(), abs=1e-9)
 
 

@@ -1,9 +1,9 @@
 """The compiled likelihood of a built-in model, computed cell by cell.
 
-A cell is one subject's trials with the same condition, response and limits. Without a continuous
-covariate they share their parameters, and with one each has its own. Either way the density is a
-loop over trials, which the compiler vectorises. It takes whole vectors, running over into the next
-cell.
+A cell is one subject's trials that are alike in condition, response and limits. Without a
+continuous covariate they share their parameters, and with one each has its own. Either way the
+density is a loop over trials, which the compiler vectorises. It takes whole vectors, running over
+into the next cell.
 """
 
 from collections.abc import Iterable
@@ -49,7 +49,7 @@ class Cells(NamedTuple):
     first_cell: np.ndarray = np.zeros(0, int)
     # By cell
     first_trial: np.ndarray = np.zeros(0, int)  # likewise
-    response: np.ndarray = np.zeros(0, int)
+    response: np.ndarray = np.zeros(0, int)  # in a race, the winner's row of `places`
     correct: np.ndarray = np.zeros(0, int)
     places: np.ndarray = np.zeros((0, 0, 0), int)  # by accumulator and family: i, or ~i by trial
     window: np.ndarray = np.zeros((0, 0))  # earliest, latest, deadline and contaminants kept

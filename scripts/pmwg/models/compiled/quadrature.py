@@ -30,11 +30,15 @@ def counted(cell: np.ndarray, rt: np.ndarray) -> Times:
 
 
 def gauss_rules(times: Times, nodes: np.ndarray) -> Times:
-    """A rule for each cell, with its number of `nodes`. A cell with no more times keeps them."""
-    has_more = (np.bincount(times.cell) > nodes)[times.cell]
-    parts = [times.where(~has_more)]
-    for count in np.unique(nodes[times.cell[has_more]]):
-        parts.append(_rules(times.where(has_more & (nodes[times.cell] == count)), count))
+    """Each cell's number of `nodes`: its fastest time, which may bound t0, and a rule for the rest.
+
+    A cell with no more times than nodes keeps them.
+    """
+    is_fastest = np.diff(times.cell, prepend=-1) > 0
+    is_kept = is_fastest | (np.bincount(times.cell) <= nodes)[times.cell]
+    parts, rest = [times.where(is_kept)], times.where(~is_kept)
+    for count in np.unique(nodes[rest.cell]):
+        parts.append(_rules(rest.where(nodes[rest.cell] == count), count - 1))
     joined = Times(*map(np.concatenate, zip(*parts, strict=True)))
     return joined.where(joined.cell.argsort(stable=True))
 
@@ -51,5 +55,6 @@ def _rules(times: Times, nodes: int) -> Times:
         jacobi[:, k + 1, k] = length = np.sqrt(np.add.reduceat(rest**2, first)) + 1e-300
         previous, vector = vector, rest / length[place]
     roots, axes = np.linalg.eigh(jacobi[:, :-1], UPLO="L")
+    roots = roots.clip(x[first, None])  # times that barely differ leave spare nodes, of no weight
     weight = trials[:, None] * axes[:, 0] ** 2
     return Times(cells.repeat(nodes), SHORTEST * np.sinh(roots).ravel(), weight.ravel())

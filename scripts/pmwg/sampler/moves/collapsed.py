@@ -27,7 +27,7 @@ def collapsed(
     clusters: Clusters,
     counts: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Each subject makes their numbers of stretches and of jumps, in a random order.
+    """Each subject uses up their counts of stretches and of jumps, in a random order.
 
     They take turns in rounds, all of which a coin may reverse, so that the whole is reversible.
     """
@@ -37,9 +37,9 @@ def collapsed(
         return
     prior, d = posterior.prior, len(state.spread)
     group, alpha = group_of(state, prior), state.alpha.copy()
-    white = root_of_scatter(group, alpha)
-    triangles.invert(white)
-    inverse, power = triangles.gram(white), (prior.df + d - 1 + len(alpha)) / 2
+    root = root_of_scatter(group, alpha)
+    triangles.invert(root)
+    inverse, power = triangles.gram(root), (prior.df + d - 1 + len(alpha)) / 2
     moving, log_hastings, scratch = np.arange(len(alpha)), np.empty(len(alpha)), np.empty((4, d))
     rounds = max(steps)
     for place in range(rounds):
