@@ -98,17 +98,25 @@ def _log_chi_density(x: float, df: float) -> float:
 
 
 @internal
+def _departures(group: Group, alpha: np.ndarray) -> np.ndarray:
+    """The effects less their means, by parameter and subject."""
+    departures = np.empty((len(group.spread), len(alpha)))
+    for i in range(len(departures)):
+        for s in range(len(alpha)):
+            departures[i, s] = alpha[s, i] - group.means[s, i]
+    return departures
+
+
+@internal
 def root_of_scatter(group: Group, alpha: np.ndarray) -> np.ndarray:
     """Given the rest, the inverse covariance is Wishart, and `white` times this root is Bartlett's
     triangle: standard normal below the diagonal, and chi with df + subjects + i at place i on it.
     """
-    subjects, d = len(alpha), len(group.spread)
-    residuals = np.empty((subjects, d))
-    for s in range(subjects):
-        for i in range(d):
-            residuals[s, i] = alpha[s, i] - group.means[s, i]
-    scatter = triangles.gram(residuals)
+    departures, d = _departures(group, alpha), len(group.spread)
+    scatter = np.empty((d, d))
     for i in range(d):
+        for j in range(i + 1):
+            scatter[i, j] = dot(departures[i], departures[j])
         scatter[i, i] += group.spread[i] ** 2
     triangles.cholesky(scatter)
     return scatter
@@ -151,9 +159,7 @@ def conditional_of_means(
     weights, count = prior.weights, len(group.mu) - prior.weights.shared
     of_subjects = triangles.gram(group.white)
     precision, shift = np.zeros((count, count)), np.zeros(count)
-    departures = np.empty((len(of_subjects), len(alpha)))
-    for s, j in np.ndindex(len(alpha), len(of_subjects)):
-        departures[j, s] = alpha[s, j] - group.means[s, j]
+    departures = _departures(group, alpha)
     for k in range(count):
         precision[k, k] = 1 / prior.sd[k] ** 2
         shift[k] = (prior.mean[k] - group.mu[k]) / prior.sd[k] ** 2

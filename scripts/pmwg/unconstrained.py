@@ -1,8 +1,9 @@
-"""The population as a vector of free numbers, with the prior's spreads integrated out.
+"""The population as a vector of numbers, with the prior's spreads integrated out.
 
 A position holds the coefficients that are not shared, and then a row for each parameter. That is
-the row of the covariance's Cholesky factor over its diagonal entry, with the parameter's log SD in
-that entry's place. The posterior is close to normal in these, whatever the trials leave unknown.
+the row of the covariance's Cholesky factor over its diagonal entry, with the square root of the
+parameter's SD in that entry's place. The posterior is close to normal in these, whatever the trials
+leave unknown. An SD that may be zero would give its logarithm a long tail, in which chains linger.
 """
 
 import math
@@ -26,20 +27,24 @@ def position_of(group: Group, prior: GroupPrior) -> np.ndarray:
         row = position[free + i * (i + 1) // 2 :]
         for j in range(i):
             row[j] = root[i, j] / root[i, i]
-        row[i] = math.log(dot(root[i], root[i])) / 2
+        row[i] = dot(root[i], root[i]) ** 0.25
     return position
 
 
 @internal
 def group_at(position: np.ndarray, other: Group, prior: GroupPrior) -> Group:
-    """The group at this position, with copies of the other's spreads and shared coefficients."""
+    """The group at this position, with copies of the other's spreads and shared coefficients.
+
+    Its covariance is NaN unless every SD's root is positive.
+    """
     mu, white = other.mu.copy(), np.zeros(other.white.shape)
     free = len(mu) - prior.weights.shared
     for k in range(free):
         mu[k] = position[k]
     for i in range(len(white)):
         row = position[free + i * (i + 1) // 2 :]
-        white[i, i] = math.exp(row[i]) / math.sqrt(1 + dot(row[:i], row[:i]))
+        sd = row[i] ** 2 if row[i] > 0 else np.nan
+        white[i, i] = sd / math.sqrt(1 + dot(row[:i], row[:i]))
         for j in range(i):
             white[i, j] = row[j] * white[i, i]
     triangles.invert(white)
@@ -50,9 +55,10 @@ def group_at(position: np.ndarray, other: Group, prior: GroupPrior) -> Group:
 def log_density(group: Group, prior: GroupPrior) -> float:
     """That of the position and the subjects, up to a constant and without their `subject_term`s."""
     precision, d = triangles.gram(group.white), len(group.spread)
-    total = log_density_of_means(group.mu, prior)
+    total, root = log_density_of_means(group.mu, prior), _root(group)
     for i in range(d):
         total -= (prior.df + d) / 2 * math.log(rate_of_spread(precision, prior, i))
+        total -= math.log(dot(root[i], root[i])) / 4  # the Jacobian from log SD to its root
     return total + _power(group, prior) * triangles.log_determinant(group.white)
 
 
@@ -86,9 +92,10 @@ def gradient(
             by_root[j] = -dot(product, white[j])
         by_root[i] -= _power(group, prior) / root[i, i]
         row = result[free + i * (i + 1) // 2 :]
-        row[i], variance = dot(by_root, root[i]), dot(root[i], root[i])
+        by_log_sd, variance = dot(by_root, root[i]), dot(root[i], root[i])
         for j in range(i):
-            row[j] = root[i, i] * (by_root[j] - root[i, j] * row[i] / variance)
+            row[j] = root[i, i] * (by_root[j] - root[i, j] * by_log_sd / variance)
+        row[i] = (2 * by_log_sd - 1) / variance**0.25
     return result
 
 

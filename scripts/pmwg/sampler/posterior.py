@@ -45,8 +45,9 @@ def compiled_posterior(likelihood: Likelihood, prior: GroupPrior) -> Posterior:
 @contextmanager
 def posterior_of(likelihood: Likelihood, prior: GroupPrior) -> Iterator[Posterior]:
     """A `Posterior` for use within the block, from which a model's exception comes as raised."""
-    if isinstance(likelihood, CellLikelihood):
-        yield compiled_posterior(likelihood, prior)
+    posterior = compiled_posterior(likelihood, prior)
+    if posterior.kernel:
+        yield posterior
         return
 
     subjects, parameters = len(likelihood.subjects), len(likelihood.parameters)
@@ -64,7 +65,7 @@ def posterior_of(likelihood: Likelihood, prior: GroupPrior) -> Iterator[Posterio
         return len(errors)
 
     try:
-        yield Posterior(prior, callback=ctypes.cast(callback, ctypes.c_void_p).value or 0)
+        yield posterior._replace(callback=ctypes.cast(callback, ctypes.c_void_p).value or 0)
     except _CallbackFailed:
         raise errors[0] from errors[0].__cause__
 

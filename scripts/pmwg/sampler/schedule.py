@@ -42,6 +42,7 @@ def plan(
     misfit: np.ndarray,
     draws: int,
     is_partly_centred: bool,
+    has_quadrature: bool,
 ) -> Schedule:
     """`misfit` is the variance of each subject's log-likelihood about their quadratic.
 
@@ -64,7 +65,7 @@ def plan(
         slide=SLIDES // subjects**2 if weights.lift.any() else 0,
         non_centred=non_centred,
         hamiltonian=PARTLY_CENTRED_SEGMENTS if is_partly_centred else SEGMENTS,
-        rough=ROUGH,
+        rough=ROUGH if has_quadrature else 0.0,
     )
 
 

@@ -61,15 +61,17 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     pinning = pinning_of(prior, draws)
     states = [draws.at(k) for k in some[::2]] if pinning.max() > PINNED else []
     group = tune_group_leapfrog(prior, gaussian, leapfrog.batches, states)
-    schedule = plan(prior, pinning, misfit, len(draws.alpha), group.steps > 0)
+    is_partly_centred, has_quadrature = group.steps > 0, rough is not likelihood
+    # With nobody trusted, the group's turn is often refused, and old momenta then lead back.
+    is_persistent = bool(cautious.any() or not is_partly_centred)
     return Tuning(
-        schedule=schedule._replace(rough=0.0) if rough is likelihood else schedule,
+        schedule=plan(prior, pinning, misfit, len(draws.alpha), is_partly_centred, has_quadrature),
         particles=particles,
         rough=compiled_posterior(rough, prior),
         gaussian=gaussian,
         cautious=Blend(quadratic, cautious),
         bold=Blend(quadratic, bold),
-        dynamics=Dynamics(leapfrog, group),
+        dynamics=Dynamics(leapfrog, group, is_persistent),
         history=History(draws.alpha, quadratic.is_log),
         clusters=find_clusters(own),
     )

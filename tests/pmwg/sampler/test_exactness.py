@@ -49,7 +49,7 @@ ALONE = {
     "non_centred": np.array([3, 2.5]),
     "hamiltonian": 5,
 }
-MOVES = [*ALONE, "partly_centred"]  # the last is a turn that the Hamiltonian move may have
+MOVES = [*ALONE, "partly_centred", "new_momenta"]  # the last two are forms of the Hamiltonian move
 NOBODY, SOME, EVERYBODY = np.array([[0, 0, 0], [1, 0, 1], [1, 1, 1]], bool)
 SLOW = pytest.mark.slow
 DESIGNS = [pytest.param(False, id="plain"), pytest.param(True, id="mixed", marks=SLOW)]
@@ -147,13 +147,14 @@ def largest_drift(likelihood, starts, move):
 def only(tuning, *moves):
     """Each count keeps its type, since another would compile the sampler again."""
     counts = {move: ALONE[move] * (move in moves) for move in ALONE}
-    subjects, group = tuning.dynamics
-    if "partly_centred" in moves:
+    subjects, group, _ = tuning.dynamics
+    if {"partly_centred", "new_momenta"} & {*moves}:
         counts["hamiltonian"] = ALONE["hamiltonian"]
     else:
         group = group._replace(steps=0)
     schedule = tuning.schedule._replace(**counts)
-    return tuning._replace(schedule=schedule, dynamics=Dynamics(subjects, group))
+    dynamics = Dynamics(subjects, group, is_persistent="new_momenta" not in moves)
+    return tuning._replace(schedule=schedule, dynamics=dynamics)
 
 
 def alone(tuning, move):

@@ -203,6 +203,7 @@ class CellLikelihood(Likelihood):
         return 1 - self._densities(without, alpha) / self._densities(self.cells, alpha)
 
     def _densities(self, cells: Cells, alpha: np.ndarray) -> np.ndarray:
+        assert not len(cells.weight), "a quadrature has no trials of its own"
         stack, everyone = np.array(alpha[None], float, order="C"), np.arange(len(alpha))
         _, by_cell = evaluate(cells, self.kernel, stack, everyone)
         by_row = np.empty(len(self.order))

@@ -38,7 +38,7 @@ def group_force(
     (subjects, count), d = group.means.shape, len(group.spread)
     own, matrices = np.empty((9, count, LANES)), np.empty((3, d, d, LANES))
     working, precision = np.empty((3, 2 * count, LANES)), triangles.gram(group.white)
-    by_means, by_precision = np.empty((subjects, d)), np.zeros((d, d))
+    by_means, by_precision = np.empty((subjects, d)), np.zeros((d, d, LANES))
     for b, batch in enumerate(surrogates.quadratics.subjects):
         for lane in range(LANES):
             for i in range(count):
@@ -46,12 +46,17 @@ def group_force(
             for i in range(d):
                 own[2, i, lane] = z[batch[lane], i]
         _differentiate(surrogates, b, precision, own, matrices, working)
-        for lane in range(min(LANES, subjects - b * LANES)):
-            for i in range(d):
+        filled = min(LANES, subjects - b * LANES)
+        for i in range(d):
+            for lane in range(filled):
                 by_means[batch[lane], i] = own[3, i, lane]
-                for j in range(d):
-                    by_precision[i, j] += matrices[0, i, j, lane]
-    return unconstrained.gradient(group, prior, by_means, by_precision)
+            for j in range(d):
+                for lane in range(LANES):
+                    by_precision[i, j, lane] += matrices[0, i, j, lane] if lane < filled else 0.0
+    total = np.zeros((d, d))
+    for i, j, lane in np.ndindex(d, d, LANES):
+        total[i, j] += by_precision[i, j, lane]
+    return unconstrained.gradient(group, prior, by_means, total)
 
 
 @in_place

@@ -29,11 +29,13 @@ from .leapfrog import DIVERGENT, Leapfrog, leapfrog
 from .partly_centred import GroupLeapfrog, partly_centred
 
 TURN = 1.0  # radians, in each of the group's turns
+AFRESH = 0.8  # times a subject's usual trajectory, if their momenta are new: nearer a quarter turn
 
 
 class Dynamics(NamedTuple):
     subjects: Leapfrog
     group: GroupLeapfrog  # a partly centred turn ends each segment, unless this has no steps
+    is_persistent: bool  # or else the subjects get new momenta for each segment
 
 
 @internal
@@ -56,9 +58,9 @@ def hamiltonian(
     for step in range(turns * segments):
         turn = turns - 1 - step % turns if is_backwards else step % turns
         if turn == 0:
-            accepted += _move_subjects(
-                rng, state, posterior, blend, group, dynamics.subjects, momentum
-            )
+            if not dynamics.is_persistent:
+                momentum = _normals(rng, subjects, d)
+            accepted += _move_subjects(rng, state, posterior, blend, group, dynamics, momentum)
         elif turn == 1:
             _turn_covariance(rng, group, state.alpha, prior, of_covariance)
         elif turn == 2:
@@ -88,11 +90,12 @@ def _move_subjects(
     posterior: Posterior,
     blend: Blend,
     group: Group,
-    tuning: Leapfrog,
+    dynamics: Dynamics,
     momentum: np.ndarray,
 ) -> int:
     alpha, moved = state.alpha.copy(), momentum.copy()
-    leapfrog(rng, group, tuning, alpha, moved)
+    length = 1.0 if dynamics.is_persistent else AFRESH
+    leapfrog(rng, group, dynamics.subjects, length, alpha, moved)
     log_hastings, sound, count = np.empty(len(alpha)), np.arange(len(alpha)), 0
     for s in range(len(alpha)):
         log_hastings[s] = (dot(momentum[s], momentum[s]) - dot(moved[s], moved[s])) / 2

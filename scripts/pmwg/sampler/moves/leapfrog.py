@@ -67,10 +67,14 @@ def leapfrog(
     rng: np.random.Generator,
     group: Group,
     tuning: Leapfrog,
+    length: float,
     alpha: np.ndarray,
     momentum: np.ndarray,
 ) -> None:
-    """Move `alpha` and `momentum` on. The momentum is in the standard units of the mass."""
+    """Move `alpha` and `momentum` on, by steps that are `length` times the tuned ones.
+
+    The momentum is in the standard units of the mass.
+    """
     count, d = alpha.shape[1], momentum.shape[1]
     own, root = np.empty((4, 2 * count + 1, LANES)), np.empty((2, d, d, LANES))
     working, precision = np.ones((3, 2 * count + 1, LANES)), triangles.gram(group.white)
@@ -81,7 +85,7 @@ def leapfrog(
                 own[0, i, lane], own[2, i, lane] = alpha[s, i], group.means[s, i]
             for i in range(d):
                 own[1, i, lane] = momentum[s, i]
-            own[3, 0, lane] = tuning.step_size[b, lane] * (1 - JITTER * rng.random())
+            own[3, 0, lane] = length * tuning.step_size[b, lane] * (1 - JITTER * rng.random())
         _move_batch(tuning, b, precision, own, root, working)
         for lane in range(min(LANES, len(alpha) - b * LANES)):
             for i in range(d):
