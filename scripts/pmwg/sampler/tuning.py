@@ -13,7 +13,7 @@ from .moves.partly_centred import tune_group_leapfrog
 from .moves.stretch import History
 from .posterior import Posterior, compiled_posterior
 from .record import evenly_spaced
-from .schedule import PINNED, Schedule, pinning_of, plan
+from .schedule import MANY_SUBJECTS, PINNED, Schedule, pinning_of, plan
 from .state import State
 from .surrogates.blend import Blend, worth_trusting
 from .surrogates.gaussian import Gaussian, average_gaussian, fit_gaussian
@@ -62,8 +62,8 @@ def tune(likelihood: Likelihood, prior: GroupPrior, draws: State, particles: int
     states = [draws.at(k) for k in some[::2]] if pinning.max() > PINNED else []
     group = tune_group_leapfrog(prior, gaussian, leapfrog.batches, states)
     is_partly_centred, has_quadrature = group.steps > 0, rough is not likelihood
-    # With nobody trusted, the group's turn is often refused, and old momenta then lead back.
-    is_persistent = bool(cautious.any() or not is_partly_centred)
+    # A large group's turn is often refused, and the subjects' old momenta then lead back.
+    is_persistent = not (is_partly_centred and len(misfit) > MANY_SUBJECTS)
     return Tuning(
         schedule=plan(prior, pinning, misfit, len(draws.alpha), is_partly_centred, has_quadrature),
         particles=particles,
